@@ -18,7 +18,7 @@ import mrflow
 from benchmarks.cases import HERE, Bench
 from benchmarks.suites.nine import WORKLOADS
 
-_FILES = ("reducers/heat.py", "runtime/gauge.py", "runtime/events/", "mrflow/stats/")
+_FILES = ("operators/hot_keys.py", "shuffle/record_sizes.py", "runtime/events/", "mrflow/stats/")
 _FUNCTIONS = ("hottest", "counting_from_one")
 _WRAPPER = "gauged"  # It measures a batch and then writes it.
 

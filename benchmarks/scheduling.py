@@ -15,18 +15,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from mrflow.runtime.bad_records import BadRecords
-from mrflow.runtime.batches import Batch
-from mrflow.runtime.context import Attempt, Context, Measurements, Outcome, Settings
-from mrflow.runtime.counters import Tally
+from mrflow.runtime.core.counters import Tally
+from mrflow.runtime.data.bad_records import BadRecords
+from mrflow.runtime.data.batches import Batch
+from mrflow.runtime.driver.journal import Journal
+from mrflow.runtime.driver.loop import Driver
 from mrflow.runtime.events.log import LogWriter
 from mrflow.runtime.executors.base import Ended, Executor, Report, Started
-from mrflow.runtime.job import Piece, Pipeline, Program, Source, Stage
 from mrflow.runtime.operators.shuffle import WriteByHash
-from mrflow.runtime.runs.driver import Driver
-from mrflow.runtime.runs.journal import Journal
 from mrflow.runtime.scheduling.scheduler import Scheduler
-from mrflow.runtime.shuffle.files import Run, Summary, Written
+from mrflow.runtime.shuffle.context import Attempt, Context, Measurements, Outcome, Settings
+from mrflow.runtime.shuffle.files import Segment, Summary, Written
+from mrflow.runtime.shuffle.job import Pipeline, Program, Source, Stage, TaskSplit
 
 BLOCK_BYTES = 65_536
 
@@ -44,7 +44,7 @@ class Numbered(Source):
     def guesses(self) -> bool:
         return not self.exchanges
 
-    def pieces(self, exchanges: Mapping[str, Summary], settings: Settings) -> Sequence[Piece]:
+    def pieces(self, exchanges: Mapping[str, Summary], settings: Settings) -> Sequence[TaskSplit]:
         return range(self.tasks)
 
     def batches(self, piece: int, context: Context) -> Iterator[Batch]:
@@ -69,7 +69,9 @@ class Instant(Executor):
         written, measurements = {}, Measurements()
         if stage.phase == "map":
             size = BLOCK_BYTES * len(self._sizes)
-            run = Run(attempt.task, f"{settings.work}/shuffle/{attempt.name}-1", 0, size, size, 0)
+            run = Segment(
+                attempt.task, f"{settings.work}/shuffle/{attempt.name}-1", 0, size, size, 0
+            )
             written["shuffle"] = Written((run,), len(self._sizes), self._sizes[:])
         else:
             measurements.read_records["shuffle"] = self._maps

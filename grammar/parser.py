@@ -14,7 +14,7 @@ from typing import Any
 
 from mrflow.grammar.build.schemas import bare_word_as_type
 from mrflow.grammar.build.statements import StatementBuilder
-from mrflow.grammar.expand.expander import Expander, Scope, read_source
+from mrflow.grammar.expand.expander import Expander, MacroScope, read_source
 from mrflow.grammar.lalr.reader import read_whole
 from mrflow.grammar.source import Source, Span
 from mrflow.grammar.syntax import Expr, Schema, Script
@@ -37,7 +37,7 @@ def parse(
     """
     evaluation = Evaluation(run_commands)
     files = [read_source(Path(file), None) for file in parameter_files]
-    scope = Scope(Parameters(evaluation).scope(parameters or {}, files))
+    scope = MacroScope(Parameters(evaluation).scope(parameters or {}, files))
     statements = Expander(pig=pig).script(source, scope)
     return Script(tuple(statements), tuple(evaluation.warnings))
 

@@ -18,17 +18,17 @@ if TYPE_CHECKING:
     from mrflow.errors import UsageError as UsageError
     from mrflow.results import Run as Run
     from mrflow.results import Table as Table
-    from mrflow.runtime.python.declare import aggregate as aggregate
-    from mrflow.runtime.python.declare import counter as counter
-    from mrflow.runtime.python.declare import loader as loader
-    from mrflow.runtime.python.declare import storer as storer
-    from mrflow.runtime.python.declare import udf as udf
+    from mrflow.runtime.udf.declare import aggregate as aggregate
+    from mrflow.runtime.udf.declare import counter as counter
+    from mrflow.runtime.udf.declare import loader as loader
+    from mrflow.runtime.udf.declare import storer as storer
+    from mrflow.runtime.udf.declare import udf as udf
 
 _NAMES = {
     "mrflow.api": ("explain", "query", "run"),
     "mrflow.errors": ("Error", "RunError", "ScriptError", "ScriptWarning", "UsageError"),
     "mrflow.results": ("Run", "Table"),
-    "mrflow.runtime.python.declare": ("aggregate", "counter", "loader", "storer", "udf"),
+    "mrflow.runtime.udf.declare": ("aggregate", "counter", "loader", "storer", "udf"),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mrflow.runtime.errors import Error, RunError, UsageError
+from mrflow.runtime.core.errors import Error, RunError, UsageError
 
 if TYPE_CHECKING:
     from mrflow.grammar.diagnostics import Diagnostic

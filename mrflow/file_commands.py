@@ -11,12 +11,12 @@ from functools import partial
 from typing import BinaryIO
 
 from mrflow.planner.lowering.actions import Explain, FileCommand, Shell
-from mrflow.runtime import storage
-from mrflow.runtime.errors import RunError
-from mrflow.runtime.formats.files.compression import decompressed, split_codec
-from mrflow.runtime.formats.files.listing import expand
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.compression import decompressed, split_codec
+from mrflow.runtime.fs.listing import expand
+from mrflow.runtime.fs.storage import Entry
 from mrflow.runtime.operators.stream import ending
-from mrflow.runtime.storage import Entry
 
 
 def perform(action: FileCommand | Shell, out: BinaryIO) -> None:

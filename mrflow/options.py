@@ -14,7 +14,7 @@ from typing import Any
 
 from mrflow.errors import UsageError
 from mrflow.grammar import diagnostics
-from mrflow.runtime.frozen import frozen
+from mrflow.runtime.core.frozen import frozen
 
 FORMATS = ("table", "csv", "jsonl")
 

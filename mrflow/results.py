@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from mrflow.runtime.errors import UsageError, need
+from mrflow.runtime.core.errors import UsageError, need
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from mrflow.runtime.types import Schema
+    from mrflow.runtime.core.types import Schema
 
 _SHOWN_ROWS = 10
 
@@ -32,7 +32,7 @@ class Table:
         return {field.name: str(field.type) for field in self._schema}
 
     def rows(self) -> list[tuple[Any, ...]]:
-        from mrflow.runtime.formats.load import OPEN_ROW
+        from mrflow.runtime.io.load import OPEN_ROW
 
         if self.columns == [OPEN_ROW]:  # Pig's rows without a schema, each of its own width.
             return [tuple(fields or ()) for fields in self._frame.to_series().to_list()]

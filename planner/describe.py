@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from mrflow.planner import nodes as n
 from mrflow.planner.nodes import Node
-from mrflow.runtime.batches import shown
+from mrflow.runtime.data.batches import shown
 from mrflow.runtime.operators.rowwise import columns_text
 
 

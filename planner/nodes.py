@@ -13,15 +13,15 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Literal, Self
 
-from mrflow.runtime.aggregates.base import Aggregate
-from mrflow.runtime.batches import Site
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import LONG, Bag, Field, Schema
+from mrflow.runtime.data.batches import Site
+from mrflow.runtime.data.keys import SortKey as SortKey
+from mrflow.runtime.expressions.aggregates.base import Aggregate
 from mrflow.runtime.expressions.tree import Column, Expr
-from mrflow.runtime.formats.base import Input, Output
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.job import Step
-from mrflow.runtime.reducers.join import How as How
-from mrflow.runtime.shuffle.keys import SortKey as SortKey
-from mrflow.runtime.types import LONG, Bag, Field, Schema
+from mrflow.runtime.io.base import Input, Output
+from mrflow.runtime.operators.join.reducer import How as How
+from mrflow.runtime.shuffle.job import Step
 
 
 @frozen

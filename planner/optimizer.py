@@ -24,7 +24,7 @@ from mrflow.planner.rules.share_scans import share_scans
 from mrflow.planner.rules.sieve_joins import sieve_joins
 from mrflow.planner.rules.spread_values import spread_values
 from mrflow.planner.rules.total_from_rows import total_from_rows
-from mrflow.runtime.frozen import frozen
+from mrflow.runtime.core.frozen import frozen
 
 
 @frozen

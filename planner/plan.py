@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from mrflow.planner.describe import describe as describe
 from mrflow.planner.describe import plan_text
 from mrflow.planner.nodes import Keep, Node, Store
-from mrflow.runtime.frozen import frozen
+from mrflow.runtime.core.frozen import frozen
 
 if TYPE_CHECKING:
     import networkx

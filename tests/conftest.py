@@ -4,7 +4,7 @@ import tempfile
 
 import pytest
 
-from mrflow.runtime import kernels
+from mrflow.runtime.data import kernels
 from tests.support.golden import GoldenFile
 
 

@@ -21,7 +21,7 @@ _LEVELS = (
 )
 
 
-class Builder:
+class TreeBuilder:
     def __init__(self, tree: Tree, *, pig: bool) -> None:
         self._tree = tree
         self._pig = pig

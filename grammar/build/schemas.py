@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Set
 from dataclasses import replace
 
-from mrflow.grammar.build.base import Builder
+from mrflow.grammar.build.base import TreeBuilder
 from mrflow.grammar.diagnostics import reject, suggestion
 from mrflow.grammar.lalr.trees import Token
 from mrflow.grammar.source import Span
@@ -58,7 +58,7 @@ def with_bare_types(type_: Type, types: Set[str] = SCALAR_TYPES) -> Type:
     return type_
 
 
-class SchemaBuilder(Builder):
+class SchemaBuilder(TreeBuilder):
     def schema(self, span: Span, *fields: FieldDef) -> Schema:
         if self._pig:  # Pig reserves the names of its types.
             return tuple(bare_word_as_type(field, PIG_SCALAR_TYPES) for field in fields)

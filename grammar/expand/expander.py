@@ -39,7 +39,7 @@ class _Macro(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class MacroScope:
     parameters: Parameters
     macros: dict[str, _Macro] = field(default_factory=dict)
     imported: set[Path] = field(default_factory=set)
@@ -56,13 +56,13 @@ class Expander:
         self._repeated_characters = 0
         self._calls: Counter[str] = Counter()
 
-    def script(self, source: Source, scope: Scope, at: Span | None = None) -> list[Statement]:
+    def script(self, source: Source, scope: MacroScope, at: Span | None = None) -> list[Statement]:
         whole = Span(source, 0, len(source.text))
         identity = source.path.resolve() if source.path else source
         with self._expanding(identity, f"`{source.name}`", whole, at or whole):
             return self._expand(self._written(whole, scope), scope)
 
-    def _written(self, text: Span, scope: Scope) -> Iterator[Written]:
+    def _written(self, text: Span, scope: MacroScope) -> Iterator[Written]:
         """Lazily, so that each statement has taken effect before the next is scanned."""
         scanner = Scanner(text, scope.parameters)
         while tree := read_statement(scanner, pig=self._pig):
@@ -72,7 +72,7 @@ class Expander:
             if statement:
                 yield statement
 
-    def _expand(self, written: Iterable[Written], scope: Scope) -> list[Statement]:
+    def _expand(self, written: Iterable[Written], scope: MacroScope) -> list[Statement]:
         plain: list[Statement] = []
         for statement in written:
             match statement:
@@ -90,7 +90,7 @@ class Expander:
                     plain.append(statement)
         return plain
 
-    def _call(self, call: MacroCall, scope: Scope) -> list[Statement]:
+    def _call(self, call: MacroCall, scope: MacroScope) -> list[Statement]:
         macro = _called(call, scope)
         definition, name = macro.definition, call.name.text
         formals = (each.text for each in definition.parameters + definition.returns)
@@ -109,7 +109,7 @@ class Expander:
                 raise reject("bad-macro", message, formal.span, hint)
         return statements
 
-    def _command(self, line: CommandLine, scope: Scope) -> list[Statement]:
+    def _command(self, line: CommandLine, scope: MacroScope) -> list[Statement]:
         if scope.in_macro and line.command not in ("register", "set"):
             raise reject("bad-macro", f"`{line.command}` cannot stand in a macro", line.span)
         if line.command == "quit":
@@ -122,7 +122,7 @@ class Expander:
             return [self._run(line, scope)]
         return [commands.plain_command(line, scope.parameters)]
 
-    def _import(self, line: CommandLine, scope: Scope) -> list[Statement]:
+    def _import(self, line: CommandLine, scope: MacroScope) -> list[Statement]:
         words = commands.words_of(line, scope.parameters)
         if len(words) != 1:
             raise commands.misused(line)
@@ -140,7 +140,7 @@ class Expander:
                 raise reject("bad-import", message, statement.span, hint)
         return statements
 
-    def _run(self, line: CommandLine, scope: Scope) -> Statement:
+    def _run(self, line: CommandLine, scope: MacroScope) -> Statement:
         isolated = line.command == "exec"
         words = commands.words_of(line, scope.parameters)
         if isolated and not words:
@@ -149,18 +149,18 @@ class Expander:
         statements = self._invoked(call, line, scope, isolated)
         return syntax.RunScript(call.script.text, statements, isolated, span=line.span)
 
-    def _explain(self, line: CommandLine, scope: Scope) -> Statement:
+    def _explain(self, line: CommandLine, scope: MacroScope) -> Statement:
         asked = commands.explanation(line, commands.words_of(line, scope.parameters))
         script = self._invoked(asked.script, line, scope, isolated=True) if asked.script else None
         style: Literal["text", "dot"] = "dot" if asked.dot else "text"
         return syntax.Explain(asked.alias, script, style, asked.out, span=line.span)
 
     def _invoked(
-        self, call: commands.Invocation, line: CommandLine, scope: Scope, isolated: bool
+        self, call: commands.Invocation, line: CommandLine, scope: MacroScope, isolated: bool
     ) -> tuple[Statement, ...]:
         files = [read_source(_locate(file), file.span) for file in call.parameter_files]
         parameters = scope.parameters.scope(call.parameters, files)
-        inner = Scope(parameters) if isolated else replace(scope, parameters=parameters)
+        inner = MacroScope(parameters) if isolated else replace(scope, parameters=parameters)
         source = read_source(_locate(call.script), call.script.span)
         return tuple(self.script(source, inner, line.span))
 
@@ -211,7 +211,7 @@ def _locate(file: Name) -> Path:
     return beside if os.path.exists(beside) or not os.path.exists(file.text) else Path(file.text)
 
 
-def _define(definition: MacroDefinition, scope: Scope) -> None:
+def _define(definition: MacroDefinition, scope: MacroScope) -> None:
     name = definition.name
     if scope.in_macro:
         raise reject("bad-macro", "a macro cannot be defined inside another", name.span)
@@ -227,7 +227,7 @@ def _define(definition: MacroDefinition, scope: Scope) -> None:
     scope.macros[name.text] = _Macro(definition, scope.parameters, dict(scope.parameters.values))
 
 
-def _called(call: MacroCall, scope: Scope) -> _Macro:
+def _called(call: MacroCall, scope: MacroScope) -> _Macro:
     name = call.name.text
     if name not in scope.macros:
         hint = suggestion(name, scope.macros) or "DEFINE or IMPORT it before this line"

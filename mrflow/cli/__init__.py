@@ -17,7 +17,7 @@ from typing import NoReturn
 from mrflow.display.text import say
 from mrflow.errors import Error, ScriptError, UsageError
 from mrflow.runtime.executors.launch import own_process
-from mrflow.runtime.python import has_user_code
+from mrflow.runtime.udf import has_user_code
 
 DONE, FAILED, USAGE, REJECTED = 0, 1, 2, 3
 # As a shell reports a process that a signal ended.

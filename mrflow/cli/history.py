@@ -8,13 +8,13 @@ import time
 import click
 
 from mrflow.display.text import columns, counted, duration, one_line, say
+from mrflow.runtime.driver import history
 from mrflow.runtime.events.log import read_log
-from mrflow.runtime.runs import history
-from mrflow.runtime.storage import redacted
+from mrflow.runtime.fs.storage import redacted
 from mrflow.session.files import check_writable, write_file
 from mrflow.stats.history import History
-from mrflow.status.film import film
 from mrflow.status.page import page
+from mrflow.status.timeline import film
 
 
 def list_runs(work_dir: str | None) -> None:

@@ -8,8 +8,8 @@ from itertools import chain
 import polars as pl
 
 from mrflow.display.text import ESCAPES, counted
-from mrflow.runtime.outputs.dump import cells
-from mrflow.runtime.types import Schema, is_number
+from mrflow.runtime.core.types import Schema, is_number
+from mrflow.runtime.io.outputs.dump import cells
 
 _MEASURED_ROWS = 1000  # The first rows settle the widths.
 _WIDEST = 80  # A longer value is shown whole, and pushes only its own row aside.

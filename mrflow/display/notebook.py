@@ -8,8 +8,8 @@ import polars as pl
 
 from mrflow.display.grid import extent
 from mrflow.display.text import one_line
-from mrflow.runtime.outputs.dump import cells
-from mrflow.runtime.types import Schema, is_number
+from mrflow.runtime.core.types import Schema, is_number
+from mrflow.runtime.io.outputs.dump import cells
 
 _LONGEST_CELL = 200
 

@@ -1,4 +1,4 @@
-"""A script and its options in, a finished `Run` out. The API and the command line share this."""
+"""A script and its options in, a finished `RunContext` out. The API and the command line share this."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from mrflow.display.text import say
 from mrflow.errors import RunError
 from mrflow.grammar.source import Source
 from mrflow.options import Options
+from mrflow.runtime.driver.run import RunContext
 from mrflow.runtime.events.log import read_log
 from mrflow.runtime.events.types import Listener
 from mrflow.runtime.executors.launch import owns_process
-from mrflow.runtime.runs.run import Run
-from mrflow.runtime.runs.sizing import INLINE_BYTES
+from mrflow.runtime.executors.sizing import INLINE_BYTES
 from mrflow.session.files import Clash, check_apart, check_writable, write_file
 from mrflow.session.preparation import Extras, is_pig, lowered, parsed, run_options, tuning_of
 from mrflow.stats.document import statistics
@@ -54,7 +54,7 @@ class Session:
         self._history = History()
         self._listeners: list[Listener] = [self._history, *listeners]
         identity = repr((source.text, sorted(options.params.items())))
-        self._run = Run(run_options(options), source.name, identity, self._listeners)
+        self._run = RunContext(run_options(options), source.name, identity, self._listeners)
 
     @property
     def resumable(self) -> bool:
@@ -124,8 +124,8 @@ class Session:
             if options.stats is not None and has_figures:
                 write_file("--stats", options.stats, json.dumps(stats, indent=2).encode() + b"\n")
             if options.report is not None:
-                from mrflow.status.film import film
                 from mrflow.status.page import page
+                from mrflow.status.timeline import film
 
                 write_file("--report", options.report, page(film(self._history, "failed")))
         finally:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from mrflow.errors import RunError, UsageError
-from mrflow.runtime import storage
+from mrflow.runtime.fs import storage
 
 
 class Clash(UsageError):

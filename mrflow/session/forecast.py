@@ -12,9 +12,9 @@ from contextlib import suppress
 from typing import Any
 
 from mrflow.grammar import syntax
-from mrflow.runtime import storage
-from mrflow.runtime.errors import Error
-from mrflow.runtime.formats.files.listing import File, is_pipe, list_files
+from mrflow.runtime.core.errors import Error
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.listing import File, is_pipe, list_files
 
 _HOLDING_RELATIONS = ("statements", "body", "relation", "input", "inputs")
 

@@ -11,16 +11,16 @@ from typing import Any
 import polars as pl
 
 from mrflow.results import Table
-from mrflow.runtime.errors import Error, Unsuitable, UsageError, need
-from mrflow.runtime.formats.base import Input
-from mrflow.runtime.formats.dtypes import conform
-from mrflow.runtime.formats.frames import FrameInput
+from mrflow.runtime.core.errors import BindError, Error, UsageError, need
+from mrflow.runtime.io.base import Input
+from mrflow.runtime.io.dtypes import conform
+from mrflow.runtime.io.frames import FrameInput
 
 
 def input_of(name: str, table: Any, pig: bool) -> Input:
     try:
         return FrameInput(name, *conform(_frame(table), pig))
-    except (Unsuitable, TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+    except (BindError, TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
         cause = error.message if isinstance(error, Error) else str(error).partition("\n")[0]
         raise UsageError(f"the input `{name}` cannot be used: {cause}") from error
 

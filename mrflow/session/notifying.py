@@ -13,7 +13,7 @@ from typing import Any
 
 from mrflow.display.summary import summary
 from mrflow.display.text import duration, harmless, one_line
-from mrflow.runtime.errors import UsageError, need
+from mrflow.runtime.core.errors import UsageError, need
 
 _PATIENCE_SECONDS = 30
 _LONGEST_ERROR = 2000

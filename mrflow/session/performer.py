@@ -14,12 +14,12 @@ from mrflow.planner.nodes import Keep
 from mrflow.planner.optimizer import Tuning, optimize
 from mrflow.planner.plan import Plan
 from mrflow.results import Table
-from mrflow.runtime.runs.run import Run
+from mrflow.runtime.driver.run import RunContext
 from mrflow.session.printing import Printer
 
 
 class Performer:
-    def __init__(self, run: Run, tuning: Tuning, out: BinaryIO, printer: Printer) -> None:
+    def __init__(self, run: RunContext, tuning: Tuning, out: BinaryIO, printer: Printer) -> None:
         self._run = run
         self._tuning = tuning
         self._out = out

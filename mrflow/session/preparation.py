@@ -17,8 +17,8 @@ from mrflow.errors import ScriptError, UsageError
 from mrflow.grammar.diagnostics import Diagnostic, Rejected
 from mrflow.grammar.source import Source
 from mrflow.options import Options, suggestion
-from mrflow.runtime.runs.options import Options as RunOptions
-from mrflow.runtime.runs.placement import Placement
+from mrflow.runtime.driver.options import Options as RunOptions
+from mrflow.runtime.driver.placement import Placement
 
 if TYPE_CHECKING:
     from mrflow.grammar import syntax

@@ -9,10 +9,10 @@ import polars as pl
 
 from mrflow.display.text import one_line
 from mrflow.errors import RunError
-from mrflow.runtime.types import Schema
+from mrflow.runtime.core.types import Schema
 
 if TYPE_CHECKING:
-    from mrflow.runtime.outputs.dump import Style
+    from mrflow.runtime.io.outputs.dump import Style
 
 _STYLES: dict[str, Style] = {"csv": "csv", "jsonl": "jsonl", "pig": "pig"}
 
@@ -26,7 +26,7 @@ class Printer:
         if self._format == "table":
             self._table(frames, schema)
         else:
-            from mrflow.runtime.outputs.dump import encode
+            from mrflow.runtime.io.outputs.dump import encode
 
             self._write(encode(frames, schema, _STYLES[self._format], zone))
 

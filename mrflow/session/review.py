@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 
 from mrflow.grammar.source import Source
 from mrflow.options import Options
-from mrflow.planner.complexity.piles import pile_warnings
+from mrflow.planner.complexity.skew_warnings import pile_warnings
 from mrflow.planner.explain import Explanation
 from mrflow.planner.plan import Plan
 from mrflow.session.preparation import Extras, plans_of, prepare, tuning_of

@@ -20,8 +20,8 @@ from typing import Any
 
 from mrflow.runtime.events.types import Event
 from mrflow.stats.history import History
-from mrflow.status.film import film
 from mrflow.status.page import as_json, page
+from mrflow.status.timeline import film
 
 # Any port, since a tunnel may change it. Another name means a site that points its own at us.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)

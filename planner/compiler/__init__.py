@@ -10,8 +10,8 @@ from mrflow.planner.compiler.jobs import Job as Job
 from mrflow.planner.compiler.jobs import find_jobs
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Plan
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.job import Program
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.shuffle.job import Program
 
 
 @frozen

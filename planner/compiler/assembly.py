@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from mrflow.planner.compiler.builder import LoopDraft
-from mrflow.planner.compiler.drafts import Draft, Tip
+from mrflow.planner.compiler.drafts import Cursor, StageBuilder
 from mrflow.planner.compiler.jobs import Job
 from mrflow.planner.nodes import Group
 from mrflow.planner.properties.loops import NO_LOOP
-from mrflow.runtime.job import Loop, Pipeline, Stage
-from mrflow.runtime.operators.combine import KeepBest
 from mrflow.runtime.operators.sequence import Rank, Take
 from mrflow.runtime.operators.shuffle import Write, WriteByRange
+from mrflow.runtime.operators.sort.top_n import TopN
+from mrflow.runtime.shuffle.job import Loop, Pipeline, Stage
 
 
 def assemble(
-    drafts: Sequence[Draft], jobs: Sequence[Job], loops: Mapping[int, LoopDraft]
+    drafts: Sequence[StageBuilder], jobs: Sequence[Job], loops: Mapping[int, LoopDraft]
 ) -> tuple[Stage | Loop, ...]:
     """The drafts come after those that they wait for. A loop takes the place of its last one."""
     job_of = {name: job.number for job in jobs for name in job.stages}
@@ -40,7 +40,7 @@ def assemble(
     return tuple(bodies[NO_LOOP])
 
 
-def _pipeline(tip: Tip) -> Pipeline:
+def _pipeline(tip: Cursor) -> Pipeline:
     steps = [] if tip.step is None else [tip.step]
     while len(tip.children) == 1:
         tip = tip.children[0]
@@ -48,7 +48,7 @@ def _pipeline(tip: Tip) -> Pipeline:
     return Pipeline(tuple(steps), tuple(map(_pipeline, tip.children)))
 
 
-def _varies(draft: Draft, pipeline: Pipeline) -> bool:
+def _varies(draft: StageBuilder, pipeline: Pipeline) -> bool:
     """Whether a second attempt could put a row elsewhere.
 
     Groups and joins give their rows in no fixed order and their sums with no fixed rounding, which
@@ -57,6 +57,6 @@ def _varies(draft: Draft, pipeline: Pipeline) -> bool:
     steps = list(pipeline.walk())
     if draft.phase == "reduce" or any(isinstance(node, Group) for node in draft.nodes):
         return any(step.writes for step in steps)
-    by_position = (isinstance(s, Take | Rank | KeepBest | WriteByRange) for s in steps)
+    by_position = (isinstance(s, Take | Rank | TopN | WriteByRange) for s in steps)
     unpartitioned = (type(step) is Write for step in steps)
     return any(step.regroups for step in steps) and (any(by_position) or any(unpartitioned))

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 
-from mrflow.planner.compiler.drafts import Draft, Stream, Tip, upstream
+from mrflow.planner.compiler.drafts import Cursor, StageBuilder, Stream, upstream
 from mrflow.planner.nodes import Load, Node
 from mrflow.planner.plan import Derived, Plan
 from mrflow.planner.properties.loops import NO_LOOP, innermost, loops_of
 from mrflow.planner.properties.order import order_of
+from mrflow.planner.properties.partitioning import Partitioning, spread_of
 from mrflow.planner.properties.sizes import size_of
-from mrflow.planner.properties.spread import Spread, spread_of
-from mrflow.runtime.batches import Site
-from mrflow.runtime.formats.base import Request
-from mrflow.runtime.job import Carry, Publication, Source, Step
+from mrflow.runtime.data.batches import Site
+from mrflow.runtime.io.base import Request
+from mrflow.runtime.operators.scan.exchanges import Reread
+from mrflow.runtime.operators.scan.files import Scan
 from mrflow.runtime.operators.shuffle import Write, WriteByHash
-from mrflow.runtime.sources.exchanges import Reread
-from mrflow.runtime.sources.scan import Scan
+from mrflow.runtime.shuffle.job import Carry, Publication, Source, Step
 
 _LONGEST_PIPELINE = 120  # Each step takes a few frames of a task's stack.
 
@@ -32,7 +32,7 @@ class LoopDraft:
     carries: tuple[Carry, ...]
     until: str | None
     results: tuple[str, ...]
-    drafts: list[Draft] = field(default_factory=list)  # Those of its inner loops too.
+    drafts: list[StageBuilder] = field(default_factory=list)  # Those of its inner loops too.
 
 
 class Builder:
@@ -41,15 +41,17 @@ class Builder:
         self.prefix = prefix
         self.orders = Derived(order_of)
         self.sizes = Derived(size_of)
-        self.spreads: dict[Node, Spread | None] = {}  # As compiled, which may differ from the plan.
-        self.drafts: list[Draft] = []
+        self.spreads: dict[
+            Node, Partitioning | None
+        ] = {}  # As compiled, which may differ from the plan.
+        self.drafts: list[StageBuilder] = []
         self.loops: dict[int, LoopDraft] = {}
         self.kept: dict[str, tuple[str, ...]] = {}
         self.publications: list[Publication] = []
         self._loops = Derived(loops_of)
         self._streams: dict[Node, Stream] = {}
         self._written: dict[Node, tuple[str, ...]] = {}
-        self._writers: dict[str, Draft] = {}
+        self._writers: dict[str, StageBuilder] = {}
         self._stage_numbers, self._exchange_numbers = count(1), count(1)
 
     def loop(self, node: Node) -> int:
@@ -80,24 +82,28 @@ class Builder:
         if any(isinstance(tip.draft.source, Reread) for tip in stream) or len(stream) > 1:
             self.spreads[node] = None
 
-    def stage(self, source: Source, phase: str, loop: int = NO_LOOP, single: bool = False) -> Tip:
+    def stage(
+        self, source: Source, phase: str, loop: int = NO_LOOP, single: bool = False
+    ) -> Cursor:
         writers = dict.fromkeys(self.writers(source.reads))
         loop = max([loop, *(writer.loop for writer in writers)])
-        draft = Draft(f"{self.prefix}s{next(self._stage_numbers)}", source, phase, loop, single)
+        draft = StageBuilder(
+            f"{self.prefix}s{next(self._stage_numbers)}", source, phase, loop, single
+        )
         draft.after, draft.feeds = dict(writers), writers
         draft.shuffles += source.reads if phase == "reduce" else ()
         self.drafts.append(draft)
         return draft.root
 
-    def writers(self, exchanges: Iterable[str]) -> list[Draft]:
+    def writers(self, exchanges: Iterable[str]) -> list[StageBuilder]:
         return [self._writers[name] for name in exchanges if name in self._writers]
 
-    def can_wait(self, draft: Draft, others: Iterable[Draft]) -> bool:
+    def can_wait(self, draft: StageBuilder, others: Iterable[StageBuilder]) -> bool:
         """Whether a draft can read what others write: they come first, and no more often."""
         others = list(others)
         return all(o.loop <= draft.loop for o in others) and draft not in upstream(others)
 
-    def add(self, tip: Tip, step: Step, volatile: bool = False) -> Tip:
+    def add(self, tip: Cursor, step: Step, volatile: bool = False) -> Cursor:
         """Appends a step, in a new stage if this one cannot wait for what the step reads."""
         writers = self.writers(step.reads)
         if (writers and not self.can_wait(tip.draft, writers)) or (
@@ -135,12 +141,12 @@ class Builder:
             self._written[node] = self.write(self.stream(node))
         return self._written[node]
 
-    def reread(self, stream: Stream, loop: int = NO_LOOP, one_task: bool = False) -> Tip:
+    def reread(self, stream: Stream, loop: int = NO_LOOP, one_task: bool = False) -> Cursor:
         """The same rows in the same order, at the start of a new stage."""
         one_task = one_task or (len(stream) == 1 and stream[0].draft.single)
         return self.stage(Reread(self.write(stream), one_task), "map", loop, one_task)
 
-    def in_one_task(self, stream: Stream) -> Tip:
+    def in_one_task(self, stream: Stream) -> Cursor:
         if len(stream) == 1 and stream[0].draft.single:
             return stream[0]
         return self.reread(stream, one_task=True)
@@ -149,7 +155,7 @@ class Builder:
         """The rows in stages that run in every round of a loop."""
         return [tip if tip.draft.loop >= loop else self.reread([tip], loop) for tip in stream]
 
-    def absorb(self, tip: Tip, host: Draft) -> tuple[Step, ...]:
+    def absorb(self, tip: Cursor, host: StageBuilder) -> tuple[Step, ...]:
         """Removes a draft that is one line of steps, which the tasks of another will run."""
         self.drafts.remove(tip.draft)
         host.nodes += tip.draft.nodes
@@ -157,5 +163,5 @@ class Builder:
         host.volatile |= tip.draft.volatile
         return tip.steps
 
-    def in_order(self) -> list[Draft]:
+    def in_order(self) -> list[StageBuilder]:
         return list(upstream(self.drafts))

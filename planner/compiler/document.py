@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mrflow.planner.compiler.jobs import Job
-from mrflow.runtime.job import Pipeline, Program
 from mrflow.runtime.scheduling.unrolling import stages_in
+from mrflow.runtime.shuffle.job import Pipeline, Program
 
 
 def job_document(job: Job) -> dict[str, Any]:

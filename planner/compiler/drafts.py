@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from mrflow.planner.nodes import Node
-from mrflow.runtime.job import Source, Step
+from mrflow.runtime.shuffle.job import Source, Step
 
 
 @dataclass(eq=False)
-class Draft:
+class StageBuilder:
     name: str
     source: Source
     phase: str
@@ -18,30 +18,32 @@ class Draft:
     single: bool = False  # It has one task.
     volatile: bool = False
     enough: int | None = None
-    after: dict[Draft, None] = field(default_factory=dict)  # The drafts that it waits for.
-    feeds: dict[Draft, None] = field(default_factory=dict)  # Those of them that write its source.
+    after: dict[StageBuilder, None] = field(default_factory=dict)  # The drafts that it waits for.
+    feeds: dict[StageBuilder, None] = field(
+        default_factory=dict
+    )  # Those of them that write its source.
     nodes: list[Node] = field(default_factory=list)  # Its groups, joins and sorts, as they run.
     shuffles: list[str] = field(default_factory=list)  # The exchanges that it reduces.
-    root: Tip = field(init=False)
+    root: Cursor = field(init=False)
 
     def __post_init__(self) -> None:
-        self.root = Tip(self)
+        self.root = Cursor(self)
 
 
 @dataclass(eq=False)
-class Tip:
+class Cursor:
     """The rows at one point of a draft. Steps that follow the same tip share them."""
 
-    draft: Draft
+    draft: StageBuilder
     step: Step | None = None
-    parent: Tip | None = None
+    parent: Cursor | None = None
     length: int = 0
     volatile: bool = False  # Some step on the way here is.
-    children: list[Tip] = field(default_factory=list)
+    children: list[Cursor] = field(default_factory=list)
 
-    def then(self, step: Step, volatile: bool = False) -> Tip:
+    def then(self, step: Step, volatile: bool = False) -> Cursor:
         self.children.append(
-            Tip(self.draft, step, self, self.length + 1, self.volatile or volatile)
+            Cursor(self.draft, step, self, self.length + 1, self.volatile or volatile)
         )
         self.draft.volatile |= volatile
         return self.children[-1]
@@ -56,12 +58,12 @@ class Tip:
         return tuple(reversed(steps))
 
 
-Stream = list[Tip]  # All the rows of a node, in order. A union has a tip for each part.
+Stream = list[Cursor]  # All the rows of a node, in order. A union has a tip for each part.
 
 
-def upstream(drafts: Iterable[Draft]) -> Iterator[Draft]:
+def upstream(drafts: Iterable[StageBuilder]) -> Iterator[StageBuilder]:
     """These drafts and all that they wait for, each after those that it waits for."""
-    seen: set[Draft] = set()
+    seen: set[StageBuilder] = set()
     stack = list(drafts)[::-1]
     while stack:
         if waiting := [draft for draft in stack[-1].after if draft not in seen]:

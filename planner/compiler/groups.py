@@ -5,22 +5,22 @@ from functools import partial
 
 from mrflow.planner import nodes as n
 from mrflow.planner.compiler.builder import Builder
-from mrflow.planner.compiler.drafts import Stream, Tip
+from mrflow.planner.compiler.drafts import Cursor, Stream
 from mrflow.planner.compiler.ranges import keep_together
 from mrflow.planner.compiler.rows import projected
 from mrflow.planner.nodes import passing
-from mrflow.runtime.aggregates.base import Count
-from mrflow.runtime.aggregates.fold import Fold, Measure
-from mrflow.runtime.batches import hidden
+from mrflow.runtime.core.types import Schema
+from mrflow.runtime.data.batches import hidden
+from mrflow.runtime.expressions.aggregates.base import Count
+from mrflow.runtime.expressions.aggregates.fold import Fold, Measure
 from mrflow.runtime.expressions.tree import Column, Expr, Literal, MakeTuple
-from mrflow.runtime.operators.combine import Combine
-from mrflow.runtime.operators.in_place import ReduceHere
+from mrflow.runtime.operators.aggregate.combiner import Combine
+from mrflow.runtime.operators.aggregate.reducer import GroupReducer
+from mrflow.runtime.operators.in_place import MapSideReduce
 from mrflow.runtime.operators.rowwise import Project
+from mrflow.runtime.operators.scan.exchanges import Reread
+from mrflow.runtime.operators.scan.shuffled import Shuffled
 from mrflow.runtime.operators.shuffle import WriteByChoice
-from mrflow.runtime.reducers.group import GroupReducer
-from mrflow.runtime.sources.exchanges import Reread
-from mrflow.runtime.sources.shuffled import Shuffled
-from mrflow.runtime.types import Schema
 
 CHOICE = hidden("reducer")
 
@@ -42,7 +42,7 @@ def group(node: n.Group, builder: Builder) -> Stream:
     spread = spread and spread.within(node.keys)
     if spread and not isinstance(stream[0].draft.source, Reread):
         keep_together(stream[0].draft, spread)
-        stream = [stream[0].then(ReduceHere(reducer, site=node.site), volatile)]
+        stream = [stream[0].then(MapSideReduce(reducer, site=node.site), volatile)]
         return builder.ran_as(node, node, stream)
     tip = _shuffled(stream, node, reducer, builder)
     tip.draft.volatile |= volatile
@@ -83,7 +83,7 @@ def _arguments(
     return needed, tuple(tuples.items()), Fold(keys, tuple(measures))
 
 
-def _shuffled(stream: Stream, node: n.Group, reducer: GroupReducer, builder: Builder) -> Tip:
+def _shuffled(stream: Stream, node: n.Group, reducer: GroupReducer, builder: Builder) -> Cursor:
     parallel = node.placement.parallel
     keys = node.keys if node.placement.keys is None else node.placement.keys
     if CHOICE in reducer.fold.keys:

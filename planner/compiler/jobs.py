@@ -7,10 +7,10 @@ shuffle count with the reducer that they follow, or else as a job that only maps
 
 from collections.abc import Sequence
 
-from mrflow.planner.compiler.drafts import Draft
+from mrflow.planner.compiler.drafts import StageBuilder
 from mrflow.planner.nodes import Group, Join, Node
-from mrflow.runtime.aggregates.base import Aggregate, Collect
-from mrflow.runtime.frozen import frozen
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.expressions.aggregates.base import Aggregate, Collect
 
 
 @frozen
@@ -51,10 +51,10 @@ def streams(aggregate: Aggregate) -> bool:
     return aggregate.combines or aggregate.streams or sliced
 
 
-def find_jobs(drafts: Sequence[Draft]) -> tuple[Job, ...]:
+def find_jobs(drafts: Sequence[StageBuilder]) -> tuple[Job, ...]:
     """The drafts come after those that they wait for."""
-    rounds: dict[Draft, int] = {}  # How many shuffles lie before the draft's steps.
-    readers: dict[Draft, list[Draft]] = {draft: [] for draft in drafts}
+    rounds: dict[StageBuilder, int] = {}  # How many shuffles lie before the draft's steps.
+    readers: dict[StageBuilder, list[StageBuilder]] = {draft: [] for draft in drafts}
     for draft in drafts:
         rounds[draft] = max((rounds[d] for d in draft.after), default=0) + (draft.phase == "reduce")
         for earlier in draft.after:
@@ -62,13 +62,13 @@ def find_jobs(drafts: Sequence[Draft]) -> tuple[Job, ...]:
 
     groups = {draft: [draft] for draft in drafts}
 
-    def unite(first: Draft, *others: Draft) -> None:
+    def unite(first: StageBuilder, *others: StageBuilder) -> None:
         for other in others:
             if groups[other] is not groups[first]:
                 groups[first] += groups[other]
                 groups.update(dict.fromkeys(groups[other], groups[first]))
 
-    maps_for: dict[Draft, set[Draft]] = {}  # The reducers of the next round.
+    maps_for: dict[StageBuilder, set[StageBuilder]] = {}  # The reducers of the next round.
     for draft in reversed(drafts):
         near = [r for r in readers[draft] if r.loop == draft.loop]
         reducers = {r for r in near if r.phase == "reduce" and draft in r.feeds}

@@ -4,21 +4,22 @@ from dataclasses import replace
 from functools import partial
 
 from mrflow.planner.compiler.builder import Builder
-from mrflow.planner.compiler.drafts import Stream, Tip
+from mrflow.planner.compiler.drafts import Cursor, Stream
 from mrflow.planner.compiler.ranges import keep_together, key_ranges
 from mrflow.planner.compiler.rows import projected
 from mrflow.planner.nodes import SIDES, Join, Side, other, passing
-from mrflow.planner.properties.spread import merged
-from mrflow.runtime.batches import hidden
+from mrflow.planner.properties.partitioning import merged
+from mrflow.runtime.core.types import LONG, Field, Schema
+from mrflow.runtime.data.batches import hidden
 from mrflow.runtime.expressions.tree import Expr, substitute
-from mrflow.runtime.operators.adaptive import IfSmall, JoinOrShuffle
-from mrflow.runtime.operators.in_place import JoinHere, Whole
+from mrflow.runtime.operators.join.adaptive import IfSmall, JoinOrShuffle
+from mrflow.runtime.operators.join.map_side import MapSideJoin
+from mrflow.runtime.operators.join.reducer import JoinReducer
 from mrflow.runtime.operators.rowwise import Project
+from mrflow.runtime.operators.scan.ranges import SameRange
+from mrflow.runtime.operators.scan.shuffled import SamePartitions, Shuffled
 from mrflow.runtime.operators.shuffle import WriteByChoice, WriteByHash
-from mrflow.runtime.reducers.join import JoinReducer
-from mrflow.runtime.sources.ranges import SameRange
-from mrflow.runtime.sources.shuffled import SamePartitions, Shuffled
-from mrflow.runtime.types import LONG, Field, Schema
+from mrflow.runtime.operators.sides import BroadcastInput
 
 Streams = dict[Side, Stream]
 
@@ -26,8 +27,8 @@ Streams = dict[Side, Stream]
 def join(node: Join, builder: Builder) -> Stream:
     if node.strategy == "broadcast":
         assert node.stays is not None
-        side = Whole(builder.written(node.side(other(node.stays))))
-        step = JoinHere(_reducer(node), SIDES.index(node.stays), side, site=node.site)
+        side = BroadcastInput(builder.written(node.side(other(node.stays))))
+        step = MapSideJoin(_reducer(node), SIDES.index(node.stays), side, site=node.site)
         return builder.ran_as(
             node, node, builder.add_to(builder.stream(node.side(node.stays)), step)
         )
@@ -47,7 +48,7 @@ def _reducer(node: Join) -> JoinReducer:
     return JoinReducer(schemas, (node.left_keys, node.right_keys), node.how)
 
 
-def _reduce(node: Join, names: dict[Side, tuple[str, ...]], builder: Builder) -> Tip:
+def _reduce(node: Join, names: dict[Side, tuple[str, ...]], builder: Builder) -> Cursor:
     """The stage that joins the exchanges of the two sides."""
     one_each = node.placement.parallel is not None
     source = Shuffled((names["left"], names["right"]), _reducer(node), one_each)
@@ -63,7 +64,7 @@ def _merge(node: Join, stays: Side, streams: Streams, builder: Builder) -> Strea
     [scan] = key_ranges(guest.draft, spreads[0]).scans
     side = SameRange(scan, len(ranges.scans), builder.absorb(guest, host.draft))
     host.draft.source = replace(ranges, scans=(*ranges.scans, scan))
-    return [host.then(JoinHere(_reducer(node), SIDES.index(stays), side, site=node.site))]
+    return [host.then(MapSideJoin(_reducer(node), SIDES.index(stays), side, site=node.site))]
 
 
 def _beside(node: Join, stays: Side, streams: Streams, builder: Builder) -> Stream | None:
@@ -83,7 +84,7 @@ def _beside(node: Join, stays: Side, streams: Streams, builder: Builder) -> Stre
     host.draft.source = replace(source, beside=source.beside + names)
     host.draft.shuffles += names
     host.draft.after.update(dict.fromkeys(builder.writers(names)))
-    step = JoinHere(_reducer(node), SIDES.index(stays), SamePartitions(names), site=node.site)
+    step = MapSideJoin(_reducer(node), SIDES.index(stays), SamePartitions(names), site=node.site)
     return [host.then(step)]
 
 
@@ -94,7 +95,9 @@ def _adaptive(node: Join, stays: Side, streams: Streams, builder: Builder) -> St
         return None
     names = {moves: builder.write_by_hash(streams[moves], node.keys(moves))}
     names[stays] = tuple(builder.exchange() for _ in streams[stays])
-    here = JoinHere(_reducer(node), SIDES.index(stays), Whole(names[moves]), site=node.site)
+    here = MapSideJoin(
+        _reducer(node), SIDES.index(stays), BroadcastInput(names[moves]), site=node.site
+    )
     joined = [
         builder.add(tip, JoinOrShuffle(here, WriteByHash(name, node.keys(stays)), site=node.site))
         for tip, name in zip(streams[stays], names[stays], strict=True)
@@ -106,7 +109,7 @@ def _can_wait(stream: Stream, others: Stream, builder: Builder) -> bool:
     return all(builder.can_wait(tip.draft, (o.draft for o in others)) for tip in stream)
 
 
-def _shuffle(node: Join, streams: Streams, builder: Builder) -> Tip:
+def _shuffle(node: Join, streams: Streams, builder: Builder) -> Cursor:
     parallel, chooser = node.placement.parallel, node.placement.chooser
     if chooser is not None and node.left_keys:
         return _shuffle_by_choice(node, chooser, streams, builder)
@@ -116,18 +119,18 @@ def _shuffle(node: Join, streams: Streams, builder: Builder) -> Tip:
     return _reduce(node, names, builder)
 
 
-def _sieved(node: Join, small: Side, streams: Streams, builder: Builder) -> Tip:
+def _sieved(node: Join, small: Side, streams: Streams, builder: Builder) -> Cursor:
     large = other(small)
     names = {small: builder.write_by_hash(streams[small], node.keys(small))}
     schemas = (node.side(large).schema, node.side(small).schema)
     matching = JoinReducer(schemas, (node.keys(large), node.keys(small)), "semi")
-    sieve = IfSmall(JoinHere(matching, 0, Whole(names[small])), site=node.site)
+    sieve = IfSmall(MapSideJoin(matching, 0, BroadcastInput(names[small])), site=node.site)
     stream = builder.add_to(streams[large], sieve)
     names[large] = builder.write_by_hash(stream, node.keys(large))
     return _reduce(node, names, builder)
 
 
-def _shuffle_by_choice(node: Join, chooser: Expr, streams: Streams, builder: Builder) -> Tip:
+def _shuffle_by_choice(node: Join, chooser: Expr, streams: Streams, builder: Builder) -> Cursor:
     parallel, sides, schemas = node.placement.parallel, [], []
     for side in SIDES:
         rows, name = node.side(side), hidden(f"{side} reducer")

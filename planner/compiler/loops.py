@@ -5,8 +5,8 @@ from mrflow.planner.compiler.builder import Builder, LoopDraft
 from mrflow.planner.compiler.drafts import Stream
 from mrflow.planner.nodes import Node
 from mrflow.planner.properties.loops import NO_LOOP
-from mrflow.runtime.job import Carry
-from mrflow.runtime.sources.exchanges import Reread
+from mrflow.runtime.operators.scan.exchanges import Reread
+from mrflow.runtime.shuffle.job import Carry
 
 
 def carried(node: n.Carried, builder: Builder) -> Stream:

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from mrflow.planner.compiler.drafts import Draft
-from mrflow.planner.properties.spread import Spread
-from mrflow.runtime.sources.ranges import KeyRanges
-from mrflow.runtime.sources.scan import Scan
-from mrflow.runtime.sources.shuffled import Shuffled
+from mrflow.planner.compiler.drafts import StageBuilder
+from mrflow.planner.properties.partitioning import Partitioning
+from mrflow.runtime.operators.scan.files import Scan
+from mrflow.runtime.operators.scan.ranges import KeyRanges
+from mrflow.runtime.operators.scan.shuffled import Shuffled
 
 
-def keep_together(draft: Draft, spread: Spread) -> None:
+def keep_together(draft: StageBuilder, spread: Partitioning) -> None:
     """Has the draft's tasks really hold whole keys, as the spread says that they can."""
     if spread.by_range:
         draft.source = key_ranges(draft, spread)
@@ -18,7 +18,7 @@ def keep_together(draft: Draft, spread: Spread) -> None:
         draft.source = replace(draft.source, whole=True)
 
 
-def key_ranges(draft: Draft, spread: Spread) -> KeyRanges:
+def key_ranges(draft: StageBuilder, spread: Partitioning) -> KeyRanges:
     scan, width = draft.source, len(spread.keys)
     if isinstance(scan, KeyRanges):
         return scan

@@ -2,13 +2,13 @@
 
 from mrflow.planner import nodes as n
 from mrflow.planner.compiler.builder import Builder
-from mrflow.planner.compiler.drafts import Stream, Tip
+from mrflow.planner.compiler.drafts import Cursor, Stream
 from mrflow.planner.nodes import Node
 from mrflow.runtime.expressions.tree import Expr
-from mrflow.runtime.job import Publication, Step
 from mrflow.runtime.operators.rowwise import Filter, Flatten, Project
+from mrflow.runtime.operators.scan.exchanges import Reread
 from mrflow.runtime.operators.store import Store
-from mrflow.runtime.sources.exchanges import Reread
+from mrflow.runtime.shuffle.job import Publication, Step
 
 
 def row_wise(node: n.RowWise, builder: Builder) -> Stream:
@@ -65,7 +65,7 @@ def _read_later(node: n.Filter, builder: Builder) -> tuple[str, ...]:
     return tuple(filter(read.__contains__, node.schema.names))
 
 
-def _alone(tip: Tip, builder: Builder) -> Tip:
+def _alone(tip: Cursor, builder: Builder) -> Cursor:
     """Without fusion, each step reads a file. Its tasks stay as they were, as do its parts."""
     if tip.step is None and tip.draft.phase == "map":
         return tip

@@ -4,18 +4,18 @@ from mrflow.planner import nodes as n
 from mrflow.planner.compiler.builder import Builder
 from mrflow.planner.compiler.drafts import Stream
 from mrflow.planner.compiler.rows import rows_for
-from mrflow.runtime.operators.in_place import AppendScalar, Finished, Side, Whole
-from mrflow.runtime.sources.shuffled import Shuffled
+from mrflow.runtime.operators.scan.shuffled import Shuffled
+from mrflow.runtime.operators.sides import AppendScalar, BroadcastInput, FinalAggregateInput, Side
 
 
 def with_scalar(node: n.WithScalar, builder: Builder) -> Stream:
     stream = rows_for(node, builder)
     side = _riding(node, stream, builder) if node.rides_along else None
     if side is None:
-        side = Whole(builder.written(node.scalar))
+        side = BroadcastInput(builder.written(node.scalar))
     step = AppendScalar(side, node.scalar.schema, node.scalar.alias, site=node.site)
     stream = builder.add_to(stream, step)
-    if isinstance(side, Finished):
+    if isinstance(side, FinalAggregateInput):
         builder.absorb(builder.stream(node.scalar)[0], stream[0].draft)
     return stream
 
@@ -31,4 +31,4 @@ def _riding(node: n.WithScalar, stream: Stream, builder: Builder) -> Side | None
         or not isinstance(source, Shuffled)
     ):
         return None
-    return Finished(source.reads, source.reducer, total.steps)
+    return FinalAggregateInput(source.reads, source.reducer, total.steps)

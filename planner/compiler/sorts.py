@@ -4,19 +4,19 @@ from functools import partial
 
 from mrflow.planner import nodes as n
 from mrflow.planner.compiler.builder import Builder
-from mrflow.planner.compiler.drafts import Stream, Tip
+from mrflow.planner.compiler.drafts import Cursor, Stream
 from mrflow.planner.nodes import passing
+from mrflow.runtime.core.types import LONG
 from mrflow.runtime.expressions.tree import Literal
-from mrflow.runtime.operators.combine import KeepBest
-from mrflow.runtime.operators.in_place import ReduceHere
+from mrflow.runtime.operators.in_place import MapSideReduce
 from mrflow.runtime.operators.rowwise import Filter, Flatten, Project
-from mrflow.runtime.operators.sequence import Rank, Take, Thin
+from mrflow.runtime.operators.scan.exchanges import ExchangeSample, Reread
+from mrflow.runtime.operators.scan.files import Scan, ScanSample
+from mrflow.runtime.operators.scan.shuffled import Shuffled
+from mrflow.runtime.operators.sequence import Rank, SampleRows, Take
 from mrflow.runtime.operators.shuffle import WriteByRange
-from mrflow.runtime.reducers.sort import SortReducer
-from mrflow.runtime.sources.exchanges import ExchangeSample, Reread
-from mrflow.runtime.sources.scan import Scan, ScanSample
-from mrflow.runtime.sources.shuffled import Shuffled
-from mrflow.runtime.types import LONG
+from mrflow.runtime.operators.sort.reducer import SortReducer
+from mrflow.runtime.operators.sort.top_n import TopN
 
 _ONE_REDUCER_BYTES = 1 << 20  # Sampling less than this would take longer than sorting it.
 _ROWS_PER_SAMPLE = 256
@@ -25,9 +25,9 @@ _ROWS_PER_SAMPLE = 256
 def sort(node: n.Sort, builder: Builder) -> Stream:
     stream, reducer = builder.stream(node.input), SortReducer(node.keys)
     if node.within_parts:
-        return builder.add_to(stream, ReduceHere(reducer, site=node.site))
+        return builder.add_to(stream, MapSideReduce(reducer, site=node.site))
     if node.limit is not None:
-        stream = builder.add_to(stream, KeepBest(node.keys, node.limit, site=node.site))
+        stream = builder.add_to(stream, TopN(node.keys, node.limit, site=node.site))
     small = node.parallel is None and builder.sizes[node.input].most <= _ONE_REDUCER_BYTES
     if small or node.limit is not None or node.parallel == 1:
         tip = builder.stage(Shuffled((builder.write(stream),), reducer), "reduce", single=True)
@@ -52,13 +52,13 @@ def _sampled(stream: Stream, node: n.Sort, builder: Builder) -> tuple[Stream, tu
     for tip in stream:
         assert isinstance(tip.draft.source, Scan)
         sample = builder.stage(ScanSample(tip.draft.source), "sample")
-        for step in (*tip.steps, Project(passing(node, keys)), Thin(_ROWS_PER_SAMPLE)):
+        for step in (*tip.steps, Project(passing(node, keys)), SampleRows(_ROWS_PER_SAMPLE)):
             sample = sample.then(step)
         samples.append(sample)
     return stream, builder.write(samples)
 
 
-def _can_sample_input(tip: Tip) -> bool:
+def _can_sample_input(tip: Cursor) -> bool:
     """Whether the steps so far can be run on bits of the input, with nothing to show for it."""
     source = tip.draft.source
     plain = all(isinstance(step, Project | Filter | Flatten) for step in tip.steps)

@@ -14,10 +14,10 @@ from mrflow.planner.complexity.holding import why_held
 from mrflow.planner.complexity.terms import CONSTANT, Bound, Quantity, Term
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Plan
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.job import Loop, Stage
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.operators.scan.files import Scan
 from mrflow.runtime.scheduling.unrolling import stages_in
-from mrflow.runtime.sources.scan import Scan
+from mrflow.runtime.shuffle.job import Loop, Stage
 
 MAPPERS = Quantity("k", "the mappers of a job")
 

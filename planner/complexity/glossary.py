@@ -17,7 +17,7 @@ from mrflow.planner.complexity.terms import CONSTANT, Bound, Quantity
 from mrflow.planner.complexity.uniqueness import Uniqueness
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Plan
-from mrflow.runtime.batches import Site, hidden, shown
+from mrflow.runtime.data.batches import Site, hidden, shown
 from mrflow.runtime.expressions.tree import Column, Expr
 
 _LONGEST_KEY = 60

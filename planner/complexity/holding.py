@@ -6,7 +6,7 @@ from mrflow.planner import nodes as n
 from mrflow.planner.compiler.jobs import streams
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Plan
-from mrflow.runtime.aggregates.base import Collect
+from mrflow.runtime.expressions.aggregates.base import Collect
 from mrflow.runtime.expressions.bags import BagFilter, BagMap, BagSort, Reduce
 from mrflow.runtime.expressions.tree import Call, Column, Expr, MakeTuple, walk
 

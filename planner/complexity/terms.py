@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from mrflow.planner.nodes import Node
-from mrflow.runtime.frozen import frozen
+from mrflow.runtime.core.frozen import frozen
 
 
 @frozen

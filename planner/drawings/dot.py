@@ -7,8 +7,8 @@ from mrflow.grammar.diagnostics import printable
 from mrflow.planner.compiler import Compiled
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Plan, describe
-from mrflow.runtime.job import Stage
 from mrflow.runtime.scheduling.unrolling import stages_in
+from mrflow.runtime.shuffle.job import Stage
 
 
 def as_dot(steps: Sequence[tuple[Plan, Plan, Compiled]]) -> str:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from mrflow.grammar.diagnostics import Diagnostic
 from mrflow.planner.nodes import Keep, Node, Store
-from mrflow.runtime.batches import Site
-from mrflow.runtime.formats.base import Output
-from mrflow.runtime.frozen import frozen
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.batches import Site
+from mrflow.runtime.io.base import Output
 
 
 @frozen

@@ -17,12 +17,12 @@ from mrflow.planner.lowering.keys import row_count, sort_keys
 from mrflow.planner.lowering.scope import Item, Scope
 from mrflow.planner.lowering.spelling import spelled
 from mrflow.planner.lowering.types import check_size
-from mrflow.runtime import builtins
-from mrflow.runtime.builtins.shapes import canonical
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.types import UNTYPED, Bag, OpenTuple
 from mrflow.runtime.expressions import bags
 from mrflow.runtime.expressions.tree import Column, Expr, MakeTuple
-from mrflow.runtime.formats.load import OPEN_ROW
-from mrflow.runtime.types import UNTYPED, Bag, OpenTuple
+from mrflow.runtime.functions.shapes import canonical
+from mrflow.runtime.io.load import OPEN_ROW
 
 _DEEPEST_LOCAL = 20
 

@@ -11,7 +11,7 @@ from mrflow.grammar.diagnostics import reject, suggestion
 from mrflow.planner.lowering import actions
 from mrflow.planner.lowering.context import Context
 from mrflow.planner.lowering.shuffles import MOST_REDUCERS
-from mrflow.runtime import storage
+from mrflow.runtime.fs import storage
 
 _ZONE = "pig.datetime.default.tz"
 _PARALLEL = "default_parallel"

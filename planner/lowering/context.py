@@ -15,10 +15,10 @@ from mrflow.grammar.diagnostics import Diagnostic, reject, suggestion
 from mrflow.grammar.source import Source, Span
 from mrflow.planner.lowering.schedule import Schedule
 from mrflow.planner.nodes import Node
-from mrflow.runtime.batches import Site, hidden
-from mrflow.runtime.builtins import Env
-from mrflow.runtime.errors import Unsuitable
-from mrflow.runtime.frozen import frozen
+from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.batches import Site, hidden
+from mrflow.runtime.functions import Env
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def located(span: Span) -> Iterator[None]:
     """Gives a place in the script to whatever is found unsuitable."""
     try:
         yield
-    except Unsuitable as error:
+    except BindError as error:
         raise reject("unsuitable", error.message, span, error.hint) from None
 
 

@@ -17,13 +17,13 @@ from mrflow.planner.lowering.literals import literal
 from mrflow.planner.lowering.scope import Item, Row, Scope
 from mrflow.planner.lowering.spelling import spelled
 from mrflow.planner.lowering.types import resolve_type, scalar_type
-from mrflow.runtime import builtins
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.types import JSON, NULL, STRING, UNTYPED, Bag, Map, OpenTuple, Tuple
 from mrflow.runtime.expressions import tree
 from mrflow.runtime.expressions.bags import BagMap
 from mrflow.runtime.expressions.chain import Chain
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Column, Expr, Literal
-from mrflow.runtime.types import JSON, NULL, STRING, UNTYPED, Bag, Map, OpenTuple, Tuple
 
 NO_FIELDS = Row("a constant", {})
 _DEEPEST_LINK = 16

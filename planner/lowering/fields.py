@@ -11,9 +11,9 @@ from mrflow.grammar.source import Span
 from mrflow.planner.lowering import names
 from mrflow.planner.lowering.context import Context
 from mrflow.planner.lowering.scope import Item
-from mrflow.runtime import builtins
+from mrflow.runtime import functions as builtins
 from mrflow.runtime.expressions.tree import Expr, MakeTuple
-from mrflow.runtime.formats.load import OPEN_ROW
+from mrflow.runtime.io.load import OPEN_ROW
 
 Columns = tuple[tuple[str, Expr], ...]
 

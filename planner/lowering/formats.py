@@ -11,11 +11,11 @@ from mrflow.planner.lowering import expressions, functions
 from mrflow.planner.lowering.context import Context, located
 from mrflow.planner.lowering.scope import Row, Scope
 from mrflow.planner.lowering.types import declared_fields, parse_fields
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import Schema
 from mrflow.runtime.expressions.tree import Column
-from mrflow.runtime.formats.load import Declared
-from mrflow.runtime.formats.options import short_name
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import Schema
+from mrflow.runtime.io.load import Declared
+from mrflow.runtime.io.options import short_name
 
 _TAKING_A_SCHEMA = ("jsonloader", "parquetloader")
 _PIGGYBANK = "org.apache.pig.piggybank.storage"

@@ -14,9 +14,9 @@ from mrflow.planner.lowering.context import Context, located
 from mrflow.planner.lowering.fields import tuple_of
 from mrflow.planner.lowering.scope import Item
 from mrflow.planner.lowering.types import parse_field
-from mrflow.runtime import builtins
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.expressions.tree import Expr
-from mrflow.runtime.frozen import frozen
 
 _CALLABLE = ("function", "aggregate")
 # These name the fields of their results after their arguments, and so are lowered here.
@@ -47,7 +47,7 @@ def register(context: Context, statement: syntax.Register) -> None:
         context.namespace.has_jars = True
         context.warn("jar-ignored", "mrflow runs no Java, so this jar is ignored", path.span)
         return
-    from mrflow.runtime.python import binding
+    from mrflow.runtime.udf import binding
 
     file = statement.span.source.folder / path.value
     if context.pig and not os.path.exists(file):
@@ -98,7 +98,7 @@ def call(context: Context, written: syntax.Call, arguments: Sequence[Item]) -> I
     values = [argument.value for argument in arguments]
     with located(written.span):
         if target.python is not None:
-            from mrflow.runtime.python import binding
+            from mrflow.runtime.udf import binding
 
             parse = partial(parse_field, pig=context.pig)
             result, name = binding.bind(
@@ -150,7 +150,7 @@ def _python(context: Context, name: str, kinds: Sequence[str]) -> object | None:
     thing = context.namespace.python.get(name)
     if thing is None:
         return None
-    from mrflow.runtime.python import binding
+    from mrflow.runtime.udf import binding
 
     return thing if binding.kind_of(thing) in kinds else None
 

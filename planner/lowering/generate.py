@@ -15,9 +15,9 @@ from mrflow.planner.lowering.context import Context
 from mrflow.planner.lowering.fields import Columns, columns_of
 from mrflow.planner.lowering.scope import Item, Row, Scope
 from mrflow.planner.lowering.types import field_names
-from mrflow.runtime import builtins
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.types import NULL, STRING, UNTYPED, Bag, Map, OpenTuple, Tuple
 from mrflow.runtime.expressions.tree import Case, Expr, Literal, only_if
-from mrflow.runtime.types import NULL, STRING, UNTYPED, Bag, Map, OpenTuple, Tuple
 
 
 def multiplies(generated: Sequence[syntax.Generated], values: Sequence[Sequence[Item]]) -> bool:

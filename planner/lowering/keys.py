@@ -13,10 +13,10 @@ from mrflow.planner.lowering.context import Context, located
 from mrflow.planner.lowering.scope import Item, Scope
 from mrflow.planner.lowering.spelling import spelled
 from mrflow.planner.nodes import Node, Sort, SortKey, passing
-from mrflow.runtime import builtins
-from mrflow.runtime.builtins import shapes
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.types import INTEGERS, LONG, UNTYPED, Tuple, Type
 from mrflow.runtime.expressions.tree import Column, Expr, Literal, get_field
-from mrflow.runtime.types import INTEGERS, LONG, UNTYPED, Tuple, Type
+from mrflow.runtime.functions import shapes
 
 
 def keys_of(scopes: Sequence[Scope], inputs: Sequence[syntax.KeyedInput]) -> list[list[Item]]:

@@ -8,8 +8,8 @@ from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import reject
 from mrflow.planner.lowering.spelling import spelled
 from mrflow.planner.lowering.types import MOST_DIGITS, scalar_type
+from mrflow.runtime.core.types import BIGINTEGER, INT32, LONG, NULL, Decimal, Type
 from mrflow.runtime.expressions.tree import Literal
-from mrflow.runtime.types import BIGINTEGER, INT32, LONG, NULL, Decimal, Type
 
 # The grammar has checked the floats, whose range is the same in both dialects.
 _LIMITS: dict[Type, tuple[int, str]] = {

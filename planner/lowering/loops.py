@@ -12,8 +12,8 @@ from mrflow.planner.lowering.relations.sources import one_row
 from mrflow.planner.lowering.scope import Row, Scope
 from mrflow.planner.lowering.spelling import spelled
 from mrflow.planner.nodes import AfterLoop, Carried, EachRound, Node, Project, Repeat, passing
+from mrflow.runtime.core.types import BOOLEAN, Schema
 from mrflow.runtime.expressions.tree import Literal
-from mrflow.runtime.types import BOOLEAN, Schema
 
 
 def repeat(

@@ -15,13 +15,13 @@ from mrflow.planner.lowering.schedule import Written, upstream
 from mrflow.planner.lowering.scope import Scope
 from mrflow.planner.lowering.spelling import describe
 from mrflow.planner.nodes import Keep, Limit, Load, Node, Store, passing
+from mrflow.runtime.core.types import LONG, OpenTuple, Schema
 from mrflow.runtime.expressions.tree import Literal
-from mrflow.runtime.formats.base import NO_GAPS, Gaps
-from mrflow.runtime.formats.load import OPEN_ROW
-from mrflow.runtime.formats.options import short_name
-from mrflow.runtime.outputs.registry import Target, is_storer, open_output
-from mrflow.runtime.outputs.storer import Storer, StreamStorer
-from mrflow.runtime.types import LONG, OpenTuple, Schema
+from mrflow.runtime.io.base import NO_GAPS, Gaps
+from mrflow.runtime.io.load import OPEN_ROW
+from mrflow.runtime.io.options import short_name
+from mrflow.runtime.io.outputs.storer import Storer, StreamStorer
+from mrflow.runtime.io.storers import Target, is_storer, open_output
 
 _ILLUSTRATED_ROWS = 5
 _CODECS = {"GzipCodec": "gzip", "BZip2Codec": "bzip2", "ZStandardCodec": "zstd"}
@@ -39,7 +39,7 @@ def store(context: Context, written: syntax.Store, relation: Relation) -> None:
     given = chosen.arguments, chosen.options
     with located((written.using or written.path).span):
         if chosen.name and chosen.python is not None:
-            from mrflow.runtime.python.binding import open_storer
+            from mrflow.runtime.udf.binding import open_storer
 
             output = open_storer(
                 chosen.name, chosen.python, target, schema, *given, pig=pig, partitioned_by=folders

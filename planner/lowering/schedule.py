@@ -14,11 +14,11 @@ from mrflow.grammar.diagnostics import reject
 from mrflow.planner.lowering.actions import Action, Compute, FileCommand, Shell
 from mrflow.planner.lowering.paths import Paths, fixed_part
 from mrflow.planner.nodes import Keep, Node, Repeat, Store
-from mrflow.runtime import storage
-from mrflow.runtime.formats.base import Output
-from mrflow.runtime.formats.files.listing import is_pipe
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import Schema
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import Schema
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.listing import is_pipe
+from mrflow.runtime.io.base import Output
 
 _STANDARD = "-"
 _LISTED_PATH = re.compile(r"(?:\{[^{}]*\}|[^,])+")

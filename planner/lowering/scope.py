@@ -13,11 +13,11 @@ from mrflow.planner.lowering import names
 from mrflow.planner.lowering.context import Context, Relation
 from mrflow.planner.lowering.types import is_open
 from mrflow.planner.nodes import Node, passing
-from mrflow.runtime import builtins
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import Bag, OpenTuple, Schema, Tuple
 from mrflow.runtime.expressions.internal import fields_from
 from mrflow.runtime.expressions.tree import Column, Expr, get_field
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import Bag, OpenTuple, Schema, Tuple
 
 _WIDEST_RANGE = 10_000
 _LAST_POSITION = 2**31 - 1

@@ -11,9 +11,9 @@ from mrflow.planner.lowering.context import Context, located
 from mrflow.planner.lowering.scope import Row, Scope
 from mrflow.planner.lowering.spelling import spelled
 from mrflow.planner.nodes import Placement
-from mrflow.runtime import builtins
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.types import INTEGERS, LONG
 from mrflow.runtime.expressions.tree import Call, Expr, walk
-from mrflow.runtime.types import INTEGERS, LONG
 
 MOST_REDUCERS = 10_000
 

@@ -4,8 +4,18 @@ from __future__ import annotations
 
 from mrflow.planner.lowering import names
 from mrflow.planner.lowering.types import is_open
-from mrflow.runtime import types
-from mrflow.runtime.types import STRING, UNTYPED, Bag, Decimal, Map, OpenTuple, Schema, Tuple, Type
+from mrflow.runtime.core import types
+from mrflow.runtime.core.types import (
+    STRING,
+    UNTYPED,
+    Bag,
+    Decimal,
+    Map,
+    OpenTuple,
+    Schema,
+    Tuple,
+    Type,
+)
 
 _PIG_NAMES: dict[Type, str] = {
     types.INT32: "int",

@@ -16,10 +16,10 @@ from mrflow.planner.lowering.context import Context, Namespace, Relation
 from mrflow.planner.lowering.relations import relation, rowwise
 from mrflow.planner.lowering.scope import Scope
 from mrflow.planner.nodes import Keep, Load, Node, narrowed
-from mrflow.runtime.batches import Site
-from mrflow.runtime.builtins import machine_zone
-from mrflow.runtime.errors import UsageError
-from mrflow.runtime.formats.base import Input
+from mrflow.runtime.core.errors import UsageError
+from mrflow.runtime.data.batches import Site
+from mrflow.runtime.functions import machine_zone
+from mrflow.runtime.io.base import Input
 
 if TYPE_CHECKING:
     from mrflow.planner.lowering.tables import Tables

@@ -10,11 +10,9 @@ from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Rejected, reject, suggestion
 from mrflow.grammar.parser import parse_schema
 from mrflow.grammar.source import Span
-from mrflow.runtime import types
-from mrflow.runtime.builtins import BIGDECIMAL
-from mrflow.runtime.errors import Unsuitable
-from mrflow.runtime.formats.load import OPEN_ROW, Declared
-from mrflow.runtime.types import (
+from mrflow.runtime.core import types
+from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.types import (
     STRING,
     UNTYPED,
     Bag,
@@ -26,6 +24,8 @@ from mrflow.runtime.types import (
     Tuple,
     Type,
 )
+from mrflow.runtime.functions import BIGDECIMAL
+from mrflow.runtime.io.load import OPEN_ROW, Declared
 
 MOST_DIGITS = 38
 _DEEPEST = 64
@@ -132,7 +132,7 @@ def parse_field(text: str, pig: bool) -> Field:
         schema = parse_schema(text)
         if not pig and text.strip().isidentifier() and schema[0].type is None:
             hint = suggestion(text.strip(), _SCALARS) or "write one such as 'double'"
-            raise Unsuitable(f"there is no type '{text}'", hint)
+            raise BindError(f"there is no type '{text}'", hint)
         if len(schema) != 1:
             return Field("", _row_type(schema, schema[0].span, pig, None))
         name = schema[0].name.text if schema[0].name else ""
@@ -146,7 +146,7 @@ def _within(text: str) -> Iterator[None]:
         yield
     except Rejected as error:
         problem = error.diagnostic
-        raise Unsuitable(f"'{text}' is not a schema: {problem.message}", problem.hint) from None
+        raise BindError(f"'{text}' is not a schema: {problem.message}", problem.hint) from None
 
 
 def _row_type(fields: syntax.Schema, span: Span, pig: bool, like: Type | None) -> Type:

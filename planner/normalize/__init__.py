@@ -14,7 +14,7 @@ from mrflow.planner.normalize.narrow_bags import narrow_bags
 from mrflow.planner.normalize.slice_bags import slice_bags
 from mrflow.planner.normalize.split_distinct import has_distinct, split_distinct
 from mrflow.planner.plan import Plan
-from mrflow.runtime.batches import hidden
+from mrflow.runtime.data.batches import hidden
 
 
 def normalize(plan: Plan) -> Plan:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from mrflow.planner import nodes as n
 from mrflow.planner.nodes import Node, narrowed
 from mrflow.planner.plan import Plan
-from mrflow.runtime.aggregates.base import Count
+from mrflow.runtime.expressions.aggregates.base import Count
 from mrflow.runtime.expressions.tree import Expr
 
 

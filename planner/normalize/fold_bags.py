@@ -15,7 +15,9 @@ from mrflow.planner.nodes import Node, narrowed, passing
 from mrflow.planner.normalize.merge_projections import is_free
 from mrflow.planner.normalize.views import Folding
 from mrflow.planner.plan import Plan
-from mrflow.runtime.aggregates.base import Collect
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import Bag
+from mrflow.runtime.expressions.aggregates.base import Collect
 from mrflow.runtime.expressions.bags import BagFilter, BagMap, BagSort, OverBag
 from mrflow.runtime.expressions.tree import (
     Call,
@@ -26,8 +28,6 @@ from mrflow.runtime.expressions.tree import (
     Try,
     substitute,
 )
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import Bag
 
 _Above = n.Project | n.Filter | n.WithScalar | n.Sort | n.Limit  # These hand a view on.
 

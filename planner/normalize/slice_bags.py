@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mrflow.planner.nodes import Filter, Flatten, Group, Measure, Node, Project, WithScalar
 from mrflow.planner.plan import Plan
-from mrflow.runtime.aggregates.base import Collect
+from mrflow.runtime.expressions.aggregates.base import Collect
 from mrflow.runtime.expressions.bags import BagFilter, BagMap
 from mrflow.runtime.expressions.tree import Column, Expr
 

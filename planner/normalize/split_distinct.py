@@ -12,9 +12,9 @@ from dataclasses import replace
 from mrflow.planner.nodes import Group, Measure, Node, Placement, Project, Union, passing
 from mrflow.planner.normalize.views import CollectDistinct, View
 from mrflow.planner.plan import Plan
-from mrflow.runtime.aggregates.base import Collect
+from mrflow.runtime.core.types import BOOLEAN
+from mrflow.runtime.expressions.aggregates.base import Collect
 from mrflow.runtime.expressions.tree import Column, Expr, Literal, MakeTuple, only_if
-from mrflow.runtime.types import BOOLEAN
 
 
 def has_distinct(plan: Plan) -> bool:

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mrflow.planner.nodes import Group, Measure, Node, Project, SortKey, passing
-from mrflow.runtime.aggregates.base import Aggregate, Collect
-from mrflow.runtime.aggregates.ranking import FirstN
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import BOOLEAN, Bag
 from mrflow.runtime.expressions import bags
+from mrflow.runtime.expressions.aggregates.base import Aggregate, Collect
+from mrflow.runtime.expressions.aggregates.ranking import FirstN
 from mrflow.runtime.expressions.tree import (
     And,
     Case,
@@ -21,8 +23,6 @@ from mrflow.runtime.expressions.tree import (
     only_if,
     substitute,
 )
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import BOOLEAN, Bag
 
 Order = tuple[tuple[Expr, bool], ...]  # Each key, and whether it descends.
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Derived, Plan, describe
 from mrflow.planner.properties.loops import innermost, loops_of
+from mrflow.planner.properties.partitioning import Partitioning, spread_of
 from mrflow.planner.properties.sizes import size_of
-from mrflow.planner.properties.spread import Spread, spread_of
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.operators.adaptive import BROADCAST_BYTES
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.operators.join.adaptive import BROADCAST_BYTES
 
 
 @frozen
@@ -35,7 +35,7 @@ class Facts:
     def loop(self, node: Node) -> int:
         return innermost(self._loops[node])
 
-    def _spread(self, node: Node, known: Mapping[Node, Spread | None]) -> Spread | None:
+    def _spread(self, node: Node, known: Mapping[Node, Partitioning | None]) -> Partitioning | None:
         return spread_of(node, known, self.is_shared(node))
 
     def replaced(self, old: Node, new: Node) -> None:

@@ -6,8 +6,8 @@ from math import inf
 
 from mrflow.planner import nodes as n
 from mrflow.planner.nodes import Node
+from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.expressions.tree import Literal, conjuncts
-from mrflow.runtime.frozen import frozen
 
 _ROW_BYTES = 200
 _KEPT_BY_A_CONDITION = 0.3

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mrflow.planner.nodes import Group, Node
 from mrflow.planner.properties.facts import Facts
-from mrflow.runtime.aggregates.base import Collect
+from mrflow.runtime.expressions.aggregates.base import Collect
 
 
 def insert_combiners(node: Node, facts: Facts) -> Node:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mrflow.planner.nodes import SIDES, Join, Load, Node, RowWise, Side, other
 from mrflow.planner.properties.facts import Facts
-from mrflow.planner.properties.spread import Spread, merged, sorted_columns
+from mrflow.planner.properties.partitioning import Partitioning, merged, sorted_columns
 
 
 def merge_joins(node: Node, facts: Facts) -> Node:
@@ -26,7 +26,7 @@ def merge_joins(node: Node, facts: Facts) -> Node:
     return node.noting("merge join: both inputs are sorted by the key")
 
 
-def _can_move(spread: Spread) -> bool:
+def _can_move(spread: Partitioning) -> bool:
     return spread.portable and spread.scans == 1
 
 

@@ -8,8 +8,8 @@ from mrflow.planner import nodes as n
 from mrflow.planner.nodes import SIDES, Node, Side, other
 from mrflow.planner.normalize.merge_projections import in_terms_of_input, is_free
 from mrflow.planner.plan import Plan
+from mrflow.runtime.core.types import FLOATS, Scalar
 from mrflow.runtime.expressions.tree import Expr, Or, all_of, conjuncts, substitute
-from mrflow.runtime.types import FLOATS, Scalar
 
 Conditions = dict[Expr, Node]  # With the FILTER that each came from.
 Passed = dict[int, Expr]  # A condition in terms of some inputs, by their position.

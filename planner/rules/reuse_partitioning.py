@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mrflow.planner.nodes import SIDES, Group, Join, Node, Placement, other
 from mrflow.planner.properties.facts import Facts
-from mrflow.planner.properties.spread import Spread
+from mrflow.planner.properties.partitioning import Partitioning
 
 
 def reuse_partitioning(node: Node, facts: Facts) -> Node:
@@ -25,6 +25,6 @@ def reuse_partitioning(node: Node, facts: Facts) -> Node:
     return node
 
 
-def suits(spread: Spread, keys: tuple[str, ...], placement: Placement) -> bool:
+def suits(spread: Partitioning, keys: tuple[str, ...], placement: Placement) -> bool:
     agrees = placement.chooser is None and placement.parallel in (None, spread.parallel)
     return agrees and spread.within(keys) is not None

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from mrflow.planner.nodes import Group, Measure, Node, Project
 from mrflow.planner.properties.facts import Facts
-from mrflow.runtime.aggregates.base import Count
+from mrflow.runtime.core.types import LONG
+from mrflow.runtime.expressions.aggregates.base import Count
 from mrflow.runtime.expressions.tree import Case, Column, Expr, IsNull, Literal
-from mrflow.runtime.types import LONG
 
 
 def total_from_rows(node: Node, facts: Facts) -> Node:

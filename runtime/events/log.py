@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, get_args
 
-from mrflow.runtime.errors import UsageError
+from mrflow.runtime.core.errors import UsageError
 from mrflow.runtime.events.types import Event, RunStarted
 
 VERSION = 1

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from mrflow.runtime.context import Attempt, Outcome, Settings
-    from mrflow.runtime.job import Stage
+    from mrflow.runtime.shuffle.context import Attempt, Outcome, Settings
+    from mrflow.runtime.shuffle.job import Stage
 
 
 class Started(NamedTuple):
@@ -68,7 +68,7 @@ class Executor(ABC):
         """Where a running attempt is, if that can be seen."""
         return None
 
-    def errand(self, action: Callable[[], None]) -> None:
+    def run_remotely(self, action: Callable[[], None]) -> None:
         """Moves bytes within an object store, on a worker if those are elsewhere.
 
         The action must pickle, and be safe to repeat, even side by side.

@@ -2,10 +2,10 @@
 
 import time
 
-from mrflow.runtime.context import Attempt, Settings
 from mrflow.runtime.executors.base import Ended, Executor, Report, Started
-from mrflow.runtime.job import Stage
-from mrflow.runtime.task import Memo, run_attempt
+from mrflow.runtime.executors.task import Memo, run_attempt
+from mrflow.runtime.shuffle.context import Attempt, Settings
+from mrflow.runtime.shuffle.job import Stage
 
 
 class InlineExecutor(Executor):

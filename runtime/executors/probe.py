@@ -8,8 +8,8 @@ from functools import cache
 import polars as pl
 from xxhash import xxh3_64
 
-from mrflow.runtime.errors import RunError
-from mrflow.runtime.shuffle.keys import hashed
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.data.keys import hashed
 
 
 @cache

@@ -15,15 +15,15 @@ from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from mrflow.runtime.errors import RunError
+from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.executors.base import Died, Ended, Executor, Report, Stalled, Started
 from mrflow.runtime.executors.launch import environment, launch, prepare_forks
 from mrflow.runtime.executors.worker import LENGTH, SHOW_STACK
-from mrflow.runtime.python import has_user_code
+from mrflow.runtime.udf import has_user_code
 
 if TYPE_CHECKING:
-    from mrflow.runtime.context import Attempt, Settings
-    from mrflow.runtime.job import Stage
+    from mrflow.runtime.shuffle.context import Attempt, Settings
+    from mrflow.runtime.shuffle.job import Stage
 
 _MOST_FALSE_STARTS = 10  # For each slot, in a row.
 _STALL_SECONDS = 1.0

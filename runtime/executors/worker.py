@@ -22,17 +22,17 @@ SHOW_STACK = signal.SIGUSR1
 
 # Most stages need these. They are imported before the driver has a plan.
 _COMMON = (
-    "task",
+    "executors.task",
     "executors.probe",
-    "sources.scan",
-    "sources.shuffled",
+    "operators.scan.files",
+    "operators.scan.shuffled",
     "operators.rowwise",
     "operators.shuffle",
-    "operators.combine",
+    "operators.aggregate.combiner",
     "operators.store",
-    "formats.registry",
-    "formats.csv.reader",
-    "outputs.targets",
+    "io.loaders",
+    "io.csv.reader",
+    "io.outputs.targets",
 )
 
 
@@ -73,9 +73,9 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
     gc.disable()  # Imports make many objects and no garbage.
     import_runtime()
     from mrflow.runtime.executors.probe import probe
-    from mrflow.runtime.failures import explained
-    from mrflow.runtime.job import Stage
-    from mrflow.runtime.task import Memo, not_run, run_attempt
+    from mrflow.runtime.executors.task import Memo, not_run, run_attempt
+    from mrflow.runtime.fs.failures import explained
+    from mrflow.runtime.shuffle.job import Stage
 
     def reply(message: object) -> None:
         data = pickle.dumps(message)

@@ -10,16 +10,16 @@ from functools import cached_property
 
 import polars as pl
 
-from mrflow.runtime.aggregates.base import Aggregate, Count
-from mrflow.runtime.aggregates.fold import Fold, Measure
-from mrflow.runtime.batches import field_of, shown
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import Bag, Tuple, Type
+from mrflow.runtime.data.batches import field_of, shown
 from mrflow.runtime.expressions import flat
+from mrflow.runtime.expressions.aggregates.base import Aggregate, Count
+from mrflow.runtime.expressions.aggregates.fold import Fold, Measure
 from mrflow.runtime.expressions.flat import ITEM, OWNER
-from mrflow.runtime.expressions.inner import InnerScope
-from mrflow.runtime.expressions.scope import Scope, collect
+from mrflow.runtime.expressions.inner import ElementEvaluator
+from mrflow.runtime.expressions.scope import Evaluator, collect
 from mrflow.runtime.expressions.tree import Column, Expr, GetField, Literal, MakeTuple
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import Bag, Tuple, Type
 
 
 @frozen
@@ -32,10 +32,10 @@ class OverBag(Expr):
     def type(self) -> Type:
         return self.bag.type
 
-    def _bags(self, scope: Scope) -> pl.Series:
+    def _bags(self, scope: Evaluator) -> pl.Series:
         return scope.series(self._typed(scope))[0]
 
-    def _typed(self, scope: Scope) -> pl.Expr:
+    def _typed(self, scope: Evaluator) -> pl.Expr:
         return scope.value(self.bag).cast(self.bag.type.dtype)  # All nulls have no type yet.
 
 
@@ -69,11 +69,11 @@ class BagMap(EachElement):
         element = self.body.type
         return Bag(element) if isinstance(element, Tuple) else Bag(element, self.name)
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         if (fields := self._projection(self.body)) is not None:
             return self._typed(scope).list.eval(fields)
         bags = self._bags(scope)
-        inner = InnerScope(scope, bags, self.variable)
+        inner = ElementEvaluator(scope, bags, self.variable)
         (items,) = inner.results([self.body])
         return scope.share(flat.regroup(inner.owners, items, bags))
 
@@ -99,9 +99,9 @@ class BagMap(EachElement):
 class BagFilter(EachElement):
     predicate: Expr
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         bags = self._bags(scope)
-        inner = InnerScope(scope, bags, self.variable)
+        inner = ElementEvaluator(scope, bags, self.variable)
         (keep,) = inner.results([self.predicate])
         return scope.share(flat.bags_of(inner.elements.filter(keep.cast(pl.Boolean)), bags))
 
@@ -116,9 +116,9 @@ class BagSort(EachElement):
     keys: tuple[Expr, ...]
     descending: tuple[bool, ...]
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         bags = self._bags(scope)
-        inner = InnerScope(scope, bags, self.variable)
+        inner = ElementEvaluator(scope, bags, self.variable)
         keys = inner.results(self.keys)
         rows = flat.sort_within(
             inner.elements.hstack(keys), [pl.col(key.name) for key in keys], self.descending
@@ -134,7 +134,7 @@ class BagSort(EachElement):
 class BagDistinct(OverBag):
     """The first of each set of equal elements."""
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         bags = self._bags(scope)
         return scope.share(flat.bags_of(flat.distinct(flat.flatten(bags)), bags))
 
@@ -148,7 +148,7 @@ class BagLimit(OverBag):
 
     count: Expr
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         bags = scope.share(self._typed(scope))
         count = scope.share(scope.value(self.count).cast(pl.Int64))
         kept = pl.min_horizontal(count, bags.list.len().fill_null(0)).clip(lower_bound=0)
@@ -170,7 +170,7 @@ class BagConcat(OverBag):
         assert isinstance(self.bag.type, Bag)
         return self.bag.type.element
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         bags = self._bags(scope)
         rows = flat.flatten(bags).lazy().explode(ITEM, empty_as_null=False, keep_nulls=True)
         return scope.share(flat.bags_of(collect(rows), bags))
@@ -194,12 +194,12 @@ class Reduce(EachElement):
     def volatile(self) -> bool:
         return self.aggregate.volatile or any(child.volatile for child in self.children)
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         match self.aggregate, self.argument:
             case Count(), Literal(value) if value is not None:
                 return self._typed(scope).list.len().cast(pl.Int64)
         bags = self._bags(scope)
-        inner = InnerScope(scope, bags, self.variable)
+        inner = ElementEvaluator(scope, bags, self.variable)
         (values,) = inner.results([self.argument])
         rows = pl.DataFrame([inner.owners, values.alias(ITEM)])
         fold = Fold((OWNER,), (Measure(ITEM, self.aggregate, ITEM),))

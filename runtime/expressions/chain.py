@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from mrflow.runtime.batches import shown
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import Type
+from mrflow.runtime.data.batches import shown
 from mrflow.runtime.expressions.tree import Column, Expr, substitute
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import Type
 
 if TYPE_CHECKING:
-    from mrflow.runtime.expressions.scope import Scope
+    from mrflow.runtime.expressions.scope import Evaluator
 
 
 @frozen
@@ -31,7 +31,7 @@ class Chain(Expr):
     def columns(self) -> frozenset[str]:
         return frozenset().union(*(link.columns for link in self.links)) - {self.variable}
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         value = scope.value(self.links[0])
         for before, link in zip(self.links, self.links[1:], strict=False):
             held = Column(scope.share(value).meta.output_name(), before.type)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from mrflow.runtime.core.types import Bag
 from mrflow.runtime.expressions.flat import ITEM, OWNER, flatten
-from mrflow.runtime.expressions.scope import Failure, Scope
+from mrflow.runtime.expressions.scope import Evaluator, Failure
 from mrflow.runtime.expressions.tree import Checked, Expr
-from mrflow.runtime.types import Bag
 
 
-class InnerScope(Scope):
+class ElementEvaluator(Evaluator):
     """A scope with a row for each element. The column `variable` holds the element."""
 
-    def __init__(self, outer: Scope, bags: pl.Series, variable: str) -> None:
+    def __init__(self, outer: Evaluator, bags: pl.Series, variable: str) -> None:
         self.elements = flatten(bags)
         self.owners = self.elements[OWNER]
         super().__init__(self.elements[ITEM].alias(variable).to_frame(), outer._shared)
@@ -76,7 +76,7 @@ class InnerScope(Scope):
         return self.share(self._outer.series(value)[0].gather(self.owners))
 
 
-def _moved(failure: Failure, scope: Scope, rows: pl.Series) -> Checked:
+def _moved(failure: Failure, scope: Evaluator, rows: pl.Series) -> Checked:
     """The failure of these rows of a scope, in the form that another scope accepts."""
 
     def gather(part: pl.Expr) -> pl.Series:

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from mrflow.runtime.batches import Site
+from mrflow.runtime.core.types import BOOLEAN
+from mrflow.runtime.data.batches import Site
 from mrflow.runtime.expressions.tree import Call, Checked, Expr, Function
-from mrflow.runtime.types import BOOLEAN
 
 
 def asserted(condition: Expr, message: str, site: Site) -> Expr:

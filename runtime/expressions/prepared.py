@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from mrflow.runtime.expressions.scope import Evaluated, Scope, repeated
+from mrflow.runtime.core.types import Tuple
+from mrflow.runtime.expressions.scope import Evaluated, Evaluator, repeated
 from mrflow.runtime.expressions.tree import Call, Expr, GetField, substitute, walk
-from mrflow.runtime.types import Tuple
 
 
 class Prepared:
@@ -18,7 +18,7 @@ class Prepared:
         self._shared = repeated(list(self.outputs.values()))
 
     def evaluate(self, frame: pl.DataFrame) -> Evaluated:
-        scope = Scope(frame, self._shared)
+        scope = Evaluator(frame, self._shared)
         return scope.finish({name: scope.value(expr) for name, expr in self.outputs.items()})
 
 

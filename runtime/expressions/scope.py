@@ -14,10 +14,10 @@ from itertools import count
 
 import polars as pl
 
-from mrflow.runtime import counters
-from mrflow.runtime.batches import Site, hidden, pick, places
+from mrflow.runtime.core import counters
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.batches import Site, hidden, pick, places
 from mrflow.runtime.expressions.tree import Call, Checked, Column, Expr, Literal, walk
-from mrflow.runtime.frozen import frozen
 
 _AS_WRITTEN = pl.QueryOptFlags.none()
 
@@ -64,7 +64,7 @@ def repeated(roots: Sequence[Expr]) -> frozenset[Expr]:
     return frozenset(e for e, n in uses.items() if n > 1 and not isinstance(e, Column | Literal))
 
 
-class Scope:
+class Evaluator:
     """The state of evaluation over one frame."""
 
     def __init__(self, frame: pl.DataFrame, shared: frozenset[Expr] = frozenset()) -> None:
@@ -231,5 +231,5 @@ def _layers(pending: list[pl.Expr]) -> list[list[pl.Expr]]:
 
 def evaluate(frame: pl.DataFrame, outputs: Mapping[str, Expr]) -> Evaluated:
     """Evaluates named expressions over a frame."""
-    scope = Scope(frame, repeated(list(outputs.values())))
+    scope = Evaluator(frame, repeated(list(outputs.values())))
     return scope.finish({name: scope.value(expr) for name, expr in outputs.items()})

@@ -1,4 +1,4 @@
-"""The typed expression tree. Each node says how it turns into Polars in a `Scope`."""
+"""The typed expression tree. Each node says how it turns into Polars in a `Evaluator`."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import polars as pl
 
-from mrflow.runtime.batches import Site, col, field_of, shown
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import BOOLEAN, DATE, Bag, Map, OpenTuple, Tuple, Type
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import BOOLEAN, DATE, Bag, Map, OpenTuple, Tuple, Type
+from mrflow.runtime.data.batches import Site, col, field_of, shown
 
 if TYPE_CHECKING:
-    from mrflow.runtime.expressions.scope import Scope
+    from mrflow.runtime.expressions.scope import Evaluator
 
 
 @frozen
@@ -32,8 +32,8 @@ class Expr:
         @property
         def type(self) -> Type: ...
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
-        """One value per row. Only `Scope.value` calls this."""
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
+        """One value per row. Only `Evaluator.value` calls this."""
         raise NotImplementedError
 
     @cached_property
@@ -114,7 +114,7 @@ class Column(Expr):
     def columns(self) -> frozenset[str]:
         return frozenset({self.name})
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         return col(self.name)
 
     def __str__(self) -> str:
@@ -131,7 +131,7 @@ class Literal(Expr):
     def _parts(self) -> tuple[Any, ...]:
         return (repr(self.value), self.type)  # Tells 0.0 from -0.0, and hashes a list.
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         return self._constant
 
     @cached_property
@@ -200,7 +200,7 @@ class Call(Expr):
     def volatile(self) -> bool:
         return self.function.volatile or any(a.volatile for a in self.arguments)
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         function = self.function
         if function.eager:
             return scope.call_eagerly(self)
@@ -225,7 +225,7 @@ class MakeTuple(Expr):
     def type(self) -> Tuple:
         return Tuple.of(zip(self.names, (value.type for value in self.values), strict=True))
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         if not self.values:
             return Literal({}, self.type).evaluate(scope)
         pairs = zip(self.names, self.values, strict=True)
@@ -250,7 +250,7 @@ class GetField(Expr):
     def simplified(self) -> Expr:
         return get_field(self.of, self.name)
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         assert isinstance(self.of.type, Tuple)
         return field_of(scope.value(self.of), self.of.type.names, self.name)
 
@@ -285,7 +285,7 @@ class Case(Expr):
         never = all(isinstance(each, Literal) and not each.value for each in self.conditions)
         return self.otherwise if never else self
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         chain: Any = pl
         with scope.narrowing() as narrow:
             for condition, result in zip(self.conditions, self.results, strict=True):
@@ -317,7 +317,7 @@ class _ShortCircuit(Expr):
     def type(self) -> Type:
         return self.operands[0].type
 
-    def _values(self, scope: Scope, undecided: Callable[[pl.Expr], pl.Expr]) -> list[pl.Expr]:
+    def _values(self, scope: Evaluator, undecided: Callable[[pl.Expr], pl.Expr]) -> list[pl.Expr]:
         if all(operand.movable for operand in self.operands[1:]):
             return [scope.value(operand) for operand in self.operands]
         values = []
@@ -330,7 +330,7 @@ class _ShortCircuit(Expr):
 
 @frozen
 class And(_ShortCircuit):
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         return pl.all_horizontal(self._values(scope, lambda value: value.fill_null(True)))
 
     def __str__(self) -> str:
@@ -339,7 +339,7 @@ class And(_ShortCircuit):
 
 @frozen
 class Or(_ShortCircuit):
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         return pl.any_horizontal(self._values(scope, lambda value: ~value.fill_null(False)))
 
     def __str__(self) -> str:
@@ -348,7 +348,7 @@ class Or(_ShortCircuit):
 
 @frozen
 class Coalesce(_ShortCircuit):
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         return pl.coalesce(self._values(scope, lambda value: value.is_null()))
 
     def __str__(self) -> str:
@@ -364,7 +364,7 @@ class IsNull(Expr):
         made = isinstance(self.operand, MakeTuple) and self.operand.movable
         return Literal(False, BOOLEAN) if made else self
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         return scope.value(self.operand).is_null()
 
     def __str__(self) -> str:
@@ -385,7 +385,7 @@ class Try(Expr):
     def can_fail(self) -> bool:
         return False
 
-    def evaluate(self, scope: Scope) -> pl.Expr:
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
         return scope.attempt(self.operand)
 
     def __str__(self) -> str:

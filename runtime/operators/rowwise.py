@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from mrflow.runtime.bad_records import BadRecord
-from mrflow.runtime.batches import ORIGIN, Batch, pick, shown
-from mrflow.runtime.context import Context
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.bad_records import BadRecord
+from mrflow.runtime.data.batches import ORIGIN, Batch, pick, shown
+from mrflow.runtime.data.buffer import cut_by_weight
 from mrflow.runtime.expressions.prepared import Prepared
 from mrflow.runtime.expressions.scope import Evaluated
 from mrflow.runtime.expressions.tree import Column, Expr
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.job import Operator, Step
 from mrflow.runtime.operators.wiring import Each
-from mrflow.runtime.shuffle.buffer import cut_by_weight
+from mrflow.runtime.shuffle.context import Context
+from mrflow.runtime.shuffle.job import Operator, Step
 
 _GROWTH = 6  # Each element of a flattened bag gets the other fields of its row.
 _CELLS = 1 << 20  # In a batch of flattened rows.

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from mrflow.runtime.batches import Batch, shown
-from mrflow.runtime.context import Context
-from mrflow.runtime.errors import RunError
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.batches import Batch, shown
+from mrflow.runtime.data.keys import ascending, encoded
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Expr
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.job import Operator, Step
 from mrflow.runtime.operators.wiring import Each, Relay
-from mrflow.runtime.shuffle.keys import ascending, encoded
+from mrflow.runtime.shuffle.context import Context
+from mrflow.runtime.shuffle.job import Operator, Step
 
 
 @frozen
@@ -91,7 +91,7 @@ class Rank(Step):
 
 
 @frozen
-class Thin(Step):
+class SampleRows(Step):
     """At most about `rows` rows of each batch, evenly spaced."""
 
     rows: int
@@ -100,4 +100,4 @@ class Thin(Step):
         return Each(lambda b: [b.frame.gather_every(b.frame.height // self.rows + 1)], then)
 
     def __str__(self) -> str:
-        return "Thin"
+        return "SampleRows"

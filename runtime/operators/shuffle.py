@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import polars as pl
 
-from mrflow.runtime import storage
-from mrflow.runtime.batches import shown
-from mrflow.runtime.context import Context
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.gauge import Gauge
-from mrflow.runtime.job import Operator, Step
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.batches import shown
+from mrflow.runtime.data.keys import SortKey, encoded, hashed
+from mrflow.runtime.data.ordering import prefix
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.work_folder import shuffle_folder
+from mrflow.runtime.operators.sort.reducer import quantiles
 from mrflow.runtime.operators.wiring import Sink
-from mrflow.runtime.reducers.sort import quantiles
-from mrflow.runtime.shuffle.keys import SortKey, encoded, hashed
-from mrflow.runtime.shuffle.ordering import prefix
+from mrflow.runtime.shuffle.context import Context
+from mrflow.runtime.shuffle.job import Operator, Step
 from mrflow.runtime.shuffle.partitioned import Choose, PartitionedWriter
+from mrflow.runtime.shuffle.record_sizes import RecordSizeMeter
 from mrflow.runtime.shuffle.rows import Rows, blocks_in
-from mrflow.runtime.work_folder import shuffle_folder
 
 
 @frozen
@@ -39,7 +39,9 @@ class Write(Step):
         def close() -> None:
             context.written[self.exchange] = writer.close()
 
-        return Sink(Gauge(context.measurements.largest, self.exchange).before(writer.write), close)
+        return Sink(
+            RecordSizeMeter(context.measurements.largest, self.exchange).before(writer.write), close
+        )
 
     def __str__(self) -> str:
         return f"Write({self.exchange})"

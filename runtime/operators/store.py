@@ -1,11 +1,11 @@
 """The step that writes a task's part of an output."""
 
-from mrflow.runtime.context import Context
-from mrflow.runtime.formats.base import Output
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.gauge import Gauge
-from mrflow.runtime.job import Operator, Step
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.io.base import Output
 from mrflow.runtime.operators.wiring import Sink
+from mrflow.runtime.shuffle.context import Context
+from mrflow.runtime.shuffle.job import Operator, Step
+from mrflow.runtime.shuffle.record_sizes import RecordSizeMeter
 
 
 @frozen
@@ -21,7 +21,9 @@ class Store(Step):
         def close() -> None:
             context.parts[self.sink] = writer.close()
 
-        return Sink(Gauge(context.measurements.largest, self.sink).before(writer.write), close)
+        return Sink(
+            RecordSizeMeter(context.measurements.largest, self.sink).before(writer.write), close
+        )
 
     def __str__(self) -> str:
         return f"Store({self.output})"

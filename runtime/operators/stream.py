@@ -13,16 +13,16 @@ from dataclasses import replace
 from functools import partial
 from io import BytesIO
 
-from mrflow.runtime import storage
-from mrflow.runtime.batches import Batch, Locate, Place
-from mrflow.runtime.context import Context
-from mrflow.runtime.errors import RunError
-from mrflow.runtime.formats.base import Extent, Request
-from mrflow.runtime.formats.files.input import FileInput, FileSplit
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.job import Operator, Step
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.batches import Batch, Locate, Place
+from mrflow.runtime.fs import storage
+from mrflow.runtime.io.base import Extent, Request
+from mrflow.runtime.io.files.input import FileInput, FileSplit
+from mrflow.runtime.io.outputs.storer import Encoder, Storer
 from mrflow.runtime.operators.wiring import Relay
-from mrflow.runtime.outputs.storer import Encoder, Storer
+from mrflow.runtime.shuffle.context import Context
+from mrflow.runtime.shuffle.job import Operator, Step
 
 _SHOWN_BYTES = 2000  # From the end of what a failed command complained of.
 _WHOLE = 1 << 62

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
-from mrflow.runtime.batches import ORIGIN, Batch, pick
-from mrflow.runtime.context import Context
-from mrflow.runtime.job import Operator, Pipeline, Step
+from mrflow.runtime.data.batches import ORIGIN, Batch, pick
+from mrflow.runtime.shuffle.context import Context
+from mrflow.runtime.shuffle.job import Operator, Pipeline, Step
 from mrflow.runtime.shuffle.rows import Rows, Spool
 
 

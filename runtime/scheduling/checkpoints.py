@@ -10,14 +10,14 @@ from itertools import starmap
 from operator import attrgetter
 from typing import Any
 
-from mrflow.runtime import storage
-from mrflow.runtime.bad_records import BadRecords
-from mrflow.runtime.context import Measurements, Outcome
-from mrflow.runtime.counters import Tally
+from mrflow.runtime.core.counters import Tally
+from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.events.types import TaskDone
-from mrflow.runtime.shuffle.files import Run, Written
+from mrflow.runtime.fs import storage
+from mrflow.runtime.shuffle.context import Measurements, Outcome
+from mrflow.runtime.shuffle.files import Segment, Written
 
-_RUN_FIELDS = attrgetter(*(field.name for field in fields(Run)))
+_RUN_FIELDS = attrgetter(*(field.name for field in fields(Segment)))
 
 
 def packed(value: object) -> str:
@@ -64,18 +64,18 @@ def task_done(stage: str, task: int, attempt: str, outcome: Outcome) -> TaskDone
         vars(outcome.measurements),
         {name: [w.rows, w.bytes] for name, w in written.items()},
         {sink: [part.rows, sum(part.sizes)] for sink, part in outcome.parts.items()},
-        packed((outcome.seam, files, outcome.parts, outcome.bad.last)),
+        packed((outcome.boundary, files, outcome.parts, outcome.bad.last)),
     )
 
 
 def outcome_of(done: TaskDone) -> Outcome:
     """With zeros for the sizes per partition, and no tally, which stays in the ledger."""
-    seam, files, parts, last = unpacked(done.saved)
+    boundary, files, parts, last = unpacked(done.saved)
     bad = BadRecords(0, None, Counter(done.bad), last)
     written = {
         name: Written(
-            tuple(starmap(Run, runs)), done.written[name][0], array("Q", bytes(8 * partitions))
+            tuple(starmap(Segment, runs)), done.written[name][0], array("Q", bytes(8 * partitions))
         )
         for name, (runs, partitions) in files.items()
     }
-    return Outcome(None, seam, written, parts, bad, Tally(), Measurements(**done.measurements))
+    return Outcome(None, boundary, written, parts, bad, Tally(), Measurements(**done.measurements))

@@ -10,10 +10,10 @@ from array import array
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from mrflow.runtime.context import Outcome
-from mrflow.runtime.formats.base import Part
-from mrflow.runtime.job import Piece, Stage
-from mrflow.runtime.shuffle.files import Run, Summary, Written
+from mrflow.runtime.io.base import Part
+from mrflow.runtime.shuffle.context import Outcome
+from mrflow.runtime.shuffle.files import Segment, Summary, Written
+from mrflow.runtime.shuffle.job import Stage, TaskSplit
 
 
 class Offer(NamedTuple):
@@ -28,7 +28,7 @@ class Offer(NamedTuple):
 class Saved(NamedTuple):
     """What a stage had done before a resume."""
 
-    pieces: list[Piece]
+    pieces: list[TaskSplit]
     offers: Iterable[tuple[int, Offer]]
 
 
@@ -36,7 +36,7 @@ class Winner(NamedTuple):
     """What is kept of an accepted outcome. It holds nothing per partition."""
 
     attempt: str
-    runs: Mapping[str, tuple[Run, ...]]
+    runs: Mapping[str, tuple[Segment, ...]]
     rows: Mapping[str, int]
     parts: Mapping[str, Part]
     read: Mapping[str, int]
@@ -61,7 +61,7 @@ class Task:
     def __init__(self, number: int) -> None:
         self.number = number
         self.queued = True  # It needs an attempt, now or after a pause.
-        self.flights: tuple[Flight, ...] = ()
+        self.flights: tuple[RunningAttempt, ...] = ()
         self.offer: Offer | None = None  # Waiting for the tasks before it.
         self.winner: Winner | None = None
         self.setbacks = 0
@@ -69,7 +69,7 @@ class Task:
         self.isolated = False
 
 
-class Flight:
+class RunningAttempt:
     """An attempt that an executor has, and has not yet answered for."""
 
     def __init__(self, name: str, run: StageRun, task: Task, backup: bool) -> None:
@@ -109,7 +109,7 @@ class Exchange:
         self.rows += written.rows
         self._task_bytes[task] = written.bytes
 
-    def free(self) -> list[Run]:
+    def free(self) -> list[Segment]:
         """The runs that can now be removed."""
         runs = [run for run in self.runs() if run.task not in self.gone]
         self.gone.update(run.task for run in runs)
@@ -120,7 +120,7 @@ class Exchange:
         sizes = array("Q", self._sizes.to_bytes(8 * self.partitions, sys.byteorder))
         return Summary(self.rows, sizes.tolist(), self._task_bytes)
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[Segment]:
         winners = (task.winner for task in self.writer.tasks)
         return [run for winner in winners if winner for run in winner.runs[self.name]]
 
@@ -146,12 +146,12 @@ class StageRun:
         )
         self.plan([])
 
-    def plan(self, pieces: list[Piece]) -> None:
+    def plan(self, pieces: list[TaskSplit]) -> None:
         """Starts afresh. Without pieces, it is yet to be planned."""
         self.pieces = pieces
         self.tasks = [Task(number) for number in range(len(pieces))]
         self.queue = list(range(len(pieces)))  # A heap. It may name tasks that are not `queued`.
-        self.seams: list[Any] = []  # Of the first tasks, which have passed review.
+        self.boundaries: list[Any] = []  # Of the first tasks, which have passed review.
         self.open = len(pieces)  # Tasks without a winner.
         self.redoing: set[int] = set()  # Tasks with a winner that lacks files.
         self.rows = 0

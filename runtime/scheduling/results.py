@@ -10,9 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from heapq import heappush
 
-from mrflow.runtime.bad_records import BadRecordError
-from mrflow.runtime.context import Outcome, Settings
-from mrflow.runtime.errors import RunError
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.data.bad_records import BadRecordError
 from mrflow.runtime.events.types import (
     Event,
     StageDone,
@@ -21,7 +20,6 @@ from mrflow.runtime.events.types import (
     StagesReset,
     TasksUndone,
 )
-from mrflow.runtime.job import Piece, Program, Stage
 from mrflow.runtime.scheduling.checkpoints import packed, task_done
 from mrflow.runtime.scheduling.graph import (
     Exchange,
@@ -33,8 +31,10 @@ from mrflow.runtime.scheduling.graph import (
     Winner,
     downstream,
 )
-from mrflow.runtime.scheduling.unrolling import Builder, Scope
-from mrflow.runtime.shuffle.files import Run
+from mrflow.runtime.scheduling.unrolling import LoopScope, Producer
+from mrflow.runtime.shuffle.context import Outcome, Settings
+from mrflow.runtime.shuffle.files import Segment
+from mrflow.runtime.shuffle.job import Program, Stage, TaskSplit
 
 Recall = Callable[[str], Saved | None]
 
@@ -52,7 +52,7 @@ class Outbox:
         self.removals: list[str] = []  # Files.
         self.sweeps: list[str] = []  # Attempts that ended without saying what they wrote.
 
-    def remove(self, runs: Iterable[Run]) -> None:
+    def remove(self, runs: Iterable[Segment]) -> None:
         self.removals += dict.fromkeys(run.path for run in runs)
 
     def discard(self, outcome: Outcome) -> None:
@@ -72,8 +72,8 @@ class Results:
         self._holds = Holds()
         self._count = 0
         self._bad = 0
-        builder = Builder(self._add, self._holds, self._emit)
-        self.scope = Scope(builder, program.parts, {}, set(program.kept))
+        builder = Producer(self._add, self._holds, self._emit)
+        self.scope = LoopScope(builder, program.parts, {}, set(program.kept))
         self._unrolled = self._may_unroll = False
 
     @property
@@ -176,10 +176,10 @@ class Results:
             self._accept(run, task, offer)
             return
         task.offer = offer
-        while run.open and (waiting := (task := run.tasks[len(run.seams)]).offer) is not None:
-            run.seams.append(waiting.outcome.seam)
-            if corrections := run.stage.source.review(run.pieces, run.seams):
-                run.seams.pop()
+        while run.open and (waiting := (task := run.tasks[len(run.boundaries)]).offer) is not None:
+            run.boundaries.append(waiting.outcome.boundary)
+            if corrections := run.stage.source.review(run.pieces, run.boundaries):
+                run.boundaries.pop()
                 self._correct(run, corrections)
                 continue
             task.offer = None
@@ -233,11 +233,11 @@ class Results:
             self._outbox.cancels.append(flight.name)
         task.flights, task.queued = (), False
 
-    def _correct(self, run: StageRun, corrections: Mapping[int, Piece]) -> None:
+    def _correct(self, run: StageRun, corrections: Mapping[int, TaskSplit]) -> None:
         first = min(corrections)
         # Those that were judged against a task that is now corrected run again too.
-        numbers = sorted({*corrections, *range(first, len(run.seams))})
-        del run.seams[first:]
+        numbers = sorted({*corrections, *range(first, len(run.boundaries))})
+        del run.boundaries[first:]
         for number in numbers:
             task = run.tasks[number]
             run.open += task.winner is not None
@@ -251,7 +251,7 @@ class Results:
         self._emit(TasksUndone(run.id, numbers, "it started in the wrong place", saved))
 
     def _cut_short(self, run: StageRun) -> None:
-        count = len(run.seams)
+        count = len(run.boundaries)
         if rest := run.tasks[count:]:
             for task in rest:
                 self._strike(run, task)

@@ -11,16 +11,16 @@ from collections.abc import Collection, Iterator
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from mrflow.runtime import storage
-from mrflow.runtime.context import Attempt, Outcome, Settings
 from mrflow.runtime.events.types import AttemptEnded, AttemptStarted
-from mrflow.runtime.failures import PassingFault, Setback
-from mrflow.runtime.formats.base import Part
-from mrflow.runtime.job import Program, Stage
-from mrflow.runtime.scheduling.graph import Exchange, Flight, Offer, StageRun, Task
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.failures import Setback, TransientError
+from mrflow.runtime.io.base import Part
+from mrflow.runtime.scheduling.graph import Exchange, Offer, RunningAttempt, StageRun, Task
 from mrflow.runtime.scheduling.results import Outbox, Recall, Results
 from mrflow.runtime.scheduling.stragglers import Stragglers
-from mrflow.runtime.shuffle.files import Listing, LostOutput, Run
+from mrflow.runtime.shuffle.context import Attempt, Outcome, Settings
+from mrflow.runtime.shuffle.files import Listing, LostOutput, Segment
+from mrflow.runtime.shuffle.job import Program, Stage
 
 # A task may have this many points of setbacks: six I/O errors or deaths, or three timeouts.
 PATIENCE = 6
@@ -32,7 +32,7 @@ _FIRST_PAUSE = 0.25  # Seconds after an I/O error. It doubles.
 class Launch(NamedTuple):
     stage: Stage
     attempt: Attempt
-    unwritten: list[tuple[Listing, list[Run]]]  # Listings to write before it starts.
+    unwritten: list[tuple[Listing, list[Segment]]]  # Listings to write before it starts.
 
 
 class Scheduler:
@@ -48,8 +48,8 @@ class Scheduler:
         self._settings = settings
         self._serials = serials
         self._results = Results(program, settings, self.outbox, recall)
-        self._flights: dict[str, Flight] = {}
-        self._stalled: dict[str, Flight] = {}
+        self._flights: dict[str, RunningAttempt] = {}
+        self._stalled: dict[str, RunningAttempt] = {}
         self._paused: list[tuple[float, str, StageRun, Task]] = []
         self._stragglers = Stragglers()
 
@@ -110,7 +110,7 @@ class Scheduler:
             self._retry(flight)  # What it read has been replaced since.
         elif isinstance(error, LostOutput) and error.exchange in run.inputs:
             self._lose(flight, error, missing)
-        elif isinstance(error, PassingFault | LostOutput):  # The latter, of its own spill.
+        elif isinstance(error, TransientError | LostOutput):  # The latter, of its own spill.
             pause = _FIRST_PAUSE * 2**task.setbacks
             self._set_back(flight, 1, error.message, "run again with --resume once that is fixed")
             self._retry(flight, now + pause)
@@ -149,7 +149,7 @@ class Scheduler:
         read = self._flights[attempt].run.inputs.get(exchange)
         return {run.path for run in read.runs()} if read else set()
 
-    def kept(self, exchange: str) -> list[Run]:
+    def kept(self, exchange: str) -> list[Segment]:
         return self._results.scope.names[exchange].runs()
 
     def parts(self, sink: str) -> list[Part]:
@@ -159,20 +159,20 @@ class Scheduler:
     def _launch(self, run: StageRun, task: Task) -> Launch:
         unwritten = [self._list(e) for e in run.inputs.values() if e.listing is None]
         name = f"{run.id}-{task.number}-{next(self._serials)}"
-        flight = self._flights[name] = Flight(name, run, task, backup=bool(task.flights))
+        flight = self._flights[name] = RunningAttempt(name, run, task, backup=bool(task.flights))
         task.flights, task.queued = (*task.flights, flight), False
         listings = {name: Listing(name, path) for name, path in flight.listings.items() if path}
         piece = run.pieces[task.number]
         attempt = Attempt(name, task.number, piece, listings, task.isolated, run.reread)
         return Launch(run.stage, attempt, unwritten)
 
-    def _list(self, exchange: Exchange) -> tuple[Listing, list[Run]]:
+    def _list(self, exchange: Exchange) -> tuple[Listing, list[Segment]]:
         exchange.listing = storage.join(self._settings.work, "listings", next(self._serials))
         return Listing(exchange.name, exchange.listing), exchange.runs()
 
     def _land(
         self, attempt: str, status: str, error: object, outcome: Outcome | None = None
-    ) -> Flight:
+    ) -> RunningAttempt:
         flight = self._flights.pop(attempt)
         self._stalled.pop(attempt, None)
         self._detach(flight)
@@ -184,10 +184,10 @@ class Scheduler:
         self.outbox.events.append(AttemptEnded(attempt, status, seconds, text, counters))
         return flight
 
-    def _detach(self, flight: Flight) -> None:
+    def _detach(self, flight: RunningAttempt) -> None:
         flight.task.flights = tuple(other for other in flight.task.flights if other is not flight)
 
-    def _retry(self, flight: Flight, at: float | None = None) -> None:
+    def _retry(self, flight: RunningAttempt, at: float | None = None) -> None:
         if flight.task.flights:
             return
         if at is None:
@@ -196,13 +196,13 @@ class Scheduler:
             flight.task.queued = True
             heappush(self._paused, (at, flight.name, flight.run, flight.task))
 
-    def _set_back(self, flight: Flight, points: int, reason: str, hint: str | None) -> None:
+    def _set_back(self, flight: RunningAttempt, points: int, reason: str, hint: str | None) -> None:
         flight.task.setbacks += points
         if flight.task.setbacks >= PATIENCE and not flight.task.flights:
             task = flight.run.describe(flight.task)
             raise Setback(f"{task} failed on every try, the last time because {reason}", hint)
 
-    def _lose(self, flight: Flight, error: LostOutput, missing: Collection[str]) -> None:
+    def _lose(self, flight: RunningAttempt, error: LostOutput, missing: Collection[str]) -> None:
         exchange = flight.run.inputs[error.exchange]
         lost = {
             run.task for run in exchange.runs() if run.path == error.path or run.path in missing

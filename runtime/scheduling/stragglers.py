@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
-from mrflow.runtime.scheduling.graph import Flight
+from mrflow.runtime.scheduling.graph import RunningAttempt
 
 _SLOWER = 3  # Times as long as most of its peers.
 _LEAST_SECONDS = 2.0  # Below this, replacing the loser's worker costs more than a backup saves.
@@ -17,11 +17,13 @@ class Stragglers:
     def __init__(self) -> None:
         self._peers: dict[str, deque[tuple[float, int]]] = defaultdict(lambda: deque(maxlen=_PEERS))
 
-    def note(self, flight: Flight, now: float) -> None:
+    def note(self, flight: RunningAttempt, now: float) -> None:
         if flight.started is not None:
             self._peers[flight.run.stage.name].append((now - flight.started, flight.weight))
 
-    def worst(self, flights: Iterable[Flight], now: float, spare: bool) -> Flight | None:
+    def worst(
+        self, flights: Iterable[RunningAttempt], now: float, spare: bool
+    ) -> RunningAttempt | None:
         """Unless the slot is spare, only an attempt that is both late and stalled may take it.
 
         One that is late but busy may just have more to do, and then its backup is wasted.
@@ -35,7 +37,7 @@ class Stragglers:
                 found, longest = flight, seconds
         return found
 
-    def _is_late(self, flight: Flight, seconds: float, spare: bool) -> bool:
+    def _is_late(self, flight: RunningAttempt, seconds: float, spare: bool) -> bool:
         # A busy one with more rows than a peer may take that much longer: no backup mends skew.
         weight = 1 if flight.stalled else flight.weight
         found = self._peers[flight.run.stage.name]

@@ -9,24 +9,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from mrflow.runtime.errors import RunError
+from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.events.types import Event, RoundDone
-from mrflow.runtime.job import Loop, Stage
 from mrflow.runtime.scheduling.graph import Exchange, Holds, StageRun
+from mrflow.runtime.shuffle.job import Loop, Stage
 
 
-class Builder(NamedTuple):
+class Producer(NamedTuple):
     add: Callable[[Stage, tuple[int, ...], dict[str, Exchange]], StageRun]
     holds: Holds
     emit: Callable[[Event], None]
 
 
-class Scope:
+class LoopScope:
     """A whole program, or one round of a loop. It holds the exchanges in `lasting` throughout."""
 
     def __init__(
         self,
-        builder: Builder,
+        builder: Producer,
         parts: Iterable[Stage | Loop],
         names: dict[str, Exchange],
         lasting: set[str],
@@ -86,7 +86,7 @@ class Scope:
 class _Looping:
     def __init__(
         self,
-        builder: Builder,
+        builder: Producer,
         loop: Loop,
         outer: dict[str, Exchange],
         exports: set[str],
@@ -127,7 +127,7 @@ class _Looping:
     def _start(self, carried: dict[str, Exchange]) -> None:
         self._rounds = (*self._rounds[:-1], self._rounds[-1] + 1)
         names = self._invariants | carried
-        self._scope = Scope(self._builder, self._loop.body, names, self._lasting, self._rounds)
+        self._scope = LoopScope(self._builder, self._loop.body, names, self._lasting, self._rounds)
 
 
 def stages_in(

@@ -9,7 +9,6 @@ were.
 
 from __future__ import annotations
 
-import io
 import json
 import struct
 from array import array
@@ -22,9 +21,10 @@ from typing import BinaryIO
 import polars as pl
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
-from mrflow.runtime import storage
-from mrflow.runtime.errors import Error
-from mrflow.runtime.frozen import frozen
+from mrflow.runtime.core.errors import Error
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.buffer import serialized
+from mrflow.runtime.fs import storage
 from mrflow.runtime.shuffle import remote
 
 LISTING = -1  # In place of a task, when what is lost is the list of their files.
@@ -47,7 +47,7 @@ class LostOutput(Error):
 
 
 @frozen
-class Run:
+class Segment:
     task: int
     path: str
     start: int
@@ -60,7 +60,7 @@ class Run:
 class Written:
     """What one attempt put in an exchange. An attempt without rows has no file."""
 
-    runs: tuple[Run, ...]
+    runs: tuple[Segment, ...]
     rows: int
     partition_bytes: array[int]
 
@@ -93,7 +93,7 @@ class Listing:
     path: str
 
     @staticmethod
-    def write(exchange: str, path: str, runs: Iterable[Run]) -> Listing:
+    def write(exchange: str, path: str, runs: Iterable[Segment]) -> Listing:
         """The runs come in the order of their tasks."""
         origin = storage.origin(path)
         rows = [
@@ -104,7 +104,7 @@ class Listing:
             file.write(xxh3_64_digest(data) + data)
         return Listing(exchange, path)
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[Segment]:
         try:
             data = storage.read_bytes(self.path)
         except FileNotFoundError:
@@ -115,7 +115,7 @@ class Listing:
         if origin := storage.origin(self.path):
             for row in rows:
                 row[1] = row[1] if storage.is_url(row[1]) else origin + row[1]
-        return [Run(*row) for row in rows]
+        return [Segment(*row) for row in rows]
 
 
 @frozen
@@ -131,7 +131,7 @@ class Block:
     """Some or all of the rows of an Arrow stream in a file."""
 
     exchange: str
-    run: Run
+    run: Segment
     stream: Stream
     partition: int
     size: int  # Its share of the stream's.
@@ -139,7 +139,7 @@ class Block:
     rows: int
 
 
-class RunWriter:
+class SegmentWriter:
     """Appends runs to one file."""
 
     def __init__(self, path: str, task: int, partitions: int) -> None:
@@ -148,7 +148,7 @@ class RunWriter:
         self._file: BinaryIO | None = None
         self._position = 0
         self._index = bytearray()
-        self._runs: list[Run] = []
+        self._runs: list[Segment] = []
         self._rows = 0
         self._bytes = array("Q", bytes(8 * partitions))
 
@@ -171,7 +171,7 @@ class RunWriter:
         start, index = self._runs[-1].end if self._runs else 0, self._position
         self._append(self._index)
         checksum = xxh3_64_intdigest(self._index)
-        self._runs.append(Run(self._task, self._path, start, index, self._position, checksum))
+        self._runs.append(Segment(self._task, self._path, start, index, self._position, checksum))
         self._index = bytearray()
 
     def close(self) -> Written:
@@ -187,14 +187,7 @@ class RunWriter:
         self._position += len(data)
 
 
-def serialized(frame: pl.DataFrame) -> bytes:
-    # String views are larger, and a slice of a nested column would carry its parent's whole buffer.
-    buffer = io.BytesIO()
-    frame.write_ipc_stream(buffer, compat_level=pl.CompatLevel.oldest())
-    return buffer.getvalue()
-
-
-def blocks_of(exchange: str, run: Run, partitions: range | None = None) -> Iterator[Block]:
+def blocks_of(exchange: str, run: Segment, partitions: range | None = None) -> Iterator[Block]:
     """Those of some partitions, or all."""
 
     def holds(index: bytes) -> bool:
@@ -280,7 +273,7 @@ def _streams(neighbours: Sequence[Block]) -> Iterator[bytes]:
 
 
 def _read(
-    exchange: str, run: Run, span: range, holds: Callable[[bytes], bool], is_index: bool
+    exchange: str, run: Segment, span: range, holds: Callable[[bytes], bool], is_index: bool
 ) -> bytes:
     try:
         data = remote.read(exchange, run.path, span, holds, is_index)

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import polars as pl
 
-from mrflow.runtime.context import Context
-from mrflow.runtime.shuffle.buffer import BATCH_BYTES, Buffer, sliced
-from mrflow.runtime.shuffle.files import RunWriter, Written
+from mrflow.runtime.data.buffer import BATCH_BYTES, Buffer, sliced
+from mrflow.runtime.shuffle.context import Context
+from mrflow.runtime.shuffle.files import SegmentWriter, Written
 
 Choose = Callable[[pl.DataFrame], pl.Series]  # The partition of each row.
 
@@ -24,12 +24,12 @@ class PartitionedWriter:
         self, context: Context, path: str, partitions: int = 1, choose: Choose | None = None
     ) -> None:
         self._measurements = context.measurements
-        self._file = RunWriter(path, context.attempt.task, partitions)
+        self._file = SegmentWriter(path, context.attempt.task, partitions)
         self._partitions = partitions
         self._choose = choose if partitions > 1 else None
         self._buffer = Buffer()
         wanted = max(BATCH_BYTES, partitions * _BLOCK_BYTES) if self._choose else _BLOCK_BYTES
-        self._run_bytes = min(wanted, context.settings.holdable)
+        self._run_bytes = min(wanted, context.settings.operator_memory)
 
     def write(self, frame: pl.DataFrame) -> None:
         self._buffer.add(frame)

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from mrflow.runtime import storage
+from mrflow.runtime.fs import storage
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor

@@ -13,11 +13,11 @@ from itertools import accumulate, chain
 import polars as pl
 from xxhash import xxh3_128_hexdigest
 
-from mrflow.runtime import storage
-from mrflow.runtime.context import Context
+from mrflow.runtime.data.buffer import BATCH_BYTES, Buffer, coalesced, concat, size_of
+from mrflow.runtime.fs import storage
 from mrflow.runtime.shuffle import remote
-from mrflow.runtime.shuffle.buffer import BATCH_BYTES, Buffer, coalesced, concat, size_of
-from mrflow.runtime.shuffle.files import Block, Run, blocks_of, joined, read_blocks
+from mrflow.runtime.shuffle.context import Context
+from mrflow.runtime.shuffle.files import Block, Segment, blocks_of, joined, read_blocks
 from mrflow.runtime.shuffle.partitioned import Choose, PartitionedWriter
 from mrflow.runtime.shuffle.spills import spill, spill_path, spilled_blocks
 
@@ -39,7 +39,7 @@ class Rows:
 
     @property
     def fits(self) -> bool:
-        return self.bytes <= self._context.settings.holdable or self.count <= 1
+        return self.bytes <= self._context.settings.operator_memory or self.count <= 1
 
     def load(self) -> pl.DataFrame:
         """All of the rows, of which there must be some."""
@@ -70,7 +70,9 @@ class Rows:
 
     def parts_to_fit(self) -> int:
         """Into how many parts to cut it, so that most of them fit."""
-        return min(_MOST_PARTS, self.count, 2 + 2 * self.bytes // self._context.settings.holdable)
+        return min(
+            _MOST_PARTS, self.count, 2 + 2 * self.bytes // self._context.settings.operator_memory
+        )
 
     def _pieces(self) -> Iterator[pl.DataFrame]:
         yield from self._frames
@@ -89,7 +91,7 @@ def blocks_in(
 ) -> Iterator[Block]:
     """The blocks that all tasks, or some, wrote to all partitions, or some, in order."""
 
-    def indexed(pair: tuple[str, Run]) -> list[Block]:
+    def indexed(pair: tuple[str, Segment]) -> list[Block]:
         return list(blocks_of(*pair, partitions))
 
     runs = (
@@ -126,7 +128,7 @@ class Spool:
             self._writer.write(frame)
             return
         self._buffer.add(frame)
-        if self._buffer.bytes > self._context.settings.holdable:
+        if self._buffer.bytes > self._context.settings.operator_memory:
             self._writer = PartitionedWriter(self._context, spill_path(self._context))
             for held in self._buffer.frames:
                 self._writer.write(held)

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import polars as pl
 
-from mrflow.runtime import storage
-from mrflow.runtime.context import Context
-from mrflow.runtime.shuffle.files import Block, Run, Written, blocks_of
+from mrflow.runtime.fs import storage
+from mrflow.runtime.shuffle.context import Context
+from mrflow.runtime.shuffle.files import Block, Segment, Written, blocks_of
 from mrflow.runtime.shuffle.partitioned import Choose, PartitionedWriter
 
 
@@ -55,11 +55,11 @@ def _taken_over(context: Context, label: str, path: str) -> list[Block] | None:
     # The other attempt may end at any moment, and some file systems have no links.
     with suppress(OSError):
         for note in Path(context.scratch).parent.glob(f"spill-{context.settings.run}-*/{label}"):
-            runs = [Run(*fields) for fields in json.loads(note.read_bytes())]
+            runs = [Segment(*fields) for fields in json.loads(note.read_bytes())]
             os.link(runs[0].path, path)
             return _blocks(replace(run, path=path) for run in runs)
     return None
 
 
-def _blocks(runs: Iterable[Run]) -> list[Block]:
+def _blocks(runs: Iterable[Segment]) -> list[Block]:
     return [block for run in runs for block in blocks_of("", run)]

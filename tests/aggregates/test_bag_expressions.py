@@ -3,9 +3,10 @@
 import polars as pl
 import pytest
 
-from mrflow.runtime import counters
-from mrflow.runtime.aggregates.base import Count
-from mrflow.runtime.aggregates.numbers import Max, Sum
+from mrflow.runtime.core import counters
+from mrflow.runtime.core.types import BOOLEAN, LONG, STRING, Bag, Tuple
+from mrflow.runtime.expressions.aggregates.base import Count
+from mrflow.runtime.expressions.aggregates.numbers import Max, Sum
 from mrflow.runtime.expressions.bags import (
     BagConcat,
     BagDistinct,
@@ -27,7 +28,6 @@ from mrflow.runtime.expressions.tree import (
     MakeTuple,
     Try,
 )
-from mrflow.runtime.types import BOOLEAN, LONG, STRING, Bag, Tuple
 
 BAG, K, X, Y = Column("bag", Bag(LONG)), Column("k", LONG), Column("x", LONG), Column("y", LONG)
 FRAME = pl.DataFrame({"bag": [[3, 1, None, 3], [], None, [0, 2]], "k": [2, 0, 0, 1]})

@@ -9,14 +9,14 @@ from decimal import Decimal as D
 import polars as pl
 import pytest
 
-from mrflow.runtime.aggregates import selection
-from mrflow.runtime.aggregates.distinct import DistinctSample, DistinctValues
-from mrflow.runtime.aggregates.fold import Fold, Measure
-from mrflow.runtime.aggregates.frequent import Frequent
-from mrflow.runtime.aggregates.numbers import Max, Mean, Min, Sum, Variance, WideSum
-from mrflow.runtime.aggregates.quantiles import Points, Quantile, SketchedPoints
-from mrflow.runtime.aggregates.ranking import FirstN
-from mrflow.runtime.types import BIGINTEGER, BOOLEAN, DOUBLE, LONG, STRING, Bag, Decimal
+from mrflow.runtime.core.types import BIGINTEGER, BOOLEAN, DOUBLE, LONG, STRING, Bag, Decimal
+from mrflow.runtime.expressions.aggregates import selection
+from mrflow.runtime.expressions.aggregates.distinct import DistinctSample, DistinctValues
+from mrflow.runtime.expressions.aggregates.fold import Fold, Measure
+from mrflow.runtime.expressions.aggregates.frequent import Frequent
+from mrflow.runtime.expressions.aggregates.numbers import Max, Mean, Min, Sum, Variance, WideSum
+from mrflow.runtime.expressions.aggregates.quantiles import Points, Quantile, SketchedPoints
+from mrflow.runtime.expressions.aggregates.ranking import FirstN
 
 NAN, INF = math.nan, math.inf
 

@@ -8,7 +8,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from mrflow.runtime.types import DATE, DATETIME, DOUBLE, LONG, STRING, Decimal
+from mrflow.runtime.core.types import DATE, DATETIME, DOUBLE, LONG, STRING, Decimal
 from tests.support.expressions import values
 
 DOMAINS = {

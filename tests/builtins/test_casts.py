@@ -2,10 +2,9 @@
 
 import pytest
 
-from mrflow.runtime.builtins import common_type
-from mrflow.runtime.counters import Tally, tallying
-from mrflow.runtime.errors import Unsuitable
-from mrflow.runtime.types import (
+from mrflow.runtime.core.counters import Tally, tallying
+from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.types import (
     BYTES,
     DATE,
     DATETIME,
@@ -21,6 +20,7 @@ from mrflow.runtime.types import (
     OpenTuple,
     Tuple,
 )
+from mrflow.runtime.functions import common_type
 from tests.support.expressions import Bad, agrees, answer, outcome, shown, table, values
 
 CASES = r"""
@@ -174,5 +174,5 @@ def test_common_type(types, pig, expected):
 
 @pytest.mark.parametrize("types", [(STRING, LONG), (row(LONG), row(STRING)), (Bag(LONG), LONG)])
 def test_no_common_type(types):
-    with pytest.raises(Unsuitable, match="no common type"):
+    with pytest.raises(BindError, match="no common type"):
         common_type(types, pig=False)

@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from mrflow.runtime.builtins import machine_zone
-from mrflow.runtime.counters import Tally, tallying
-from mrflow.runtime.types import DOUBLE, LONG, STRING, Decimal
+from mrflow.runtime.core.counters import Tally, tallying
+from mrflow.runtime.core.types import DOUBLE, LONG, STRING, Decimal
+from mrflow.runtime.functions import machine_zone
 from tests.support.expressions import agrees, answer, table, values
 from tests.support.scripts import rows
 

@@ -8,7 +8,16 @@ from fractions import Fraction
 
 import pytest
 
-from mrflow.runtime.types import BIGINTEGER, DATE, DOUBLE, INT32, LONG, STRING, UNTYPED, Decimal
+from mrflow.runtime.core.types import (
+    BIGINTEGER,
+    DATE,
+    DOUBLE,
+    INT32,
+    LONG,
+    STRING,
+    UNTYPED,
+    Decimal,
+)
 from tests.support.expressions import Bad, agrees, answer, bound, outcome, table, values
 
 CASES = r"""

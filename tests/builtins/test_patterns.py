@@ -6,11 +6,11 @@ import re
 import polars as pl
 import pytest
 
-from mrflow.runtime.builtins.regex.searches import Contains, FindAll, Replace, Split
-from mrflow.runtime.builtins.regex.syntax import translate
+from mrflow.runtime.core.types import LONG, STRING
 from mrflow.runtime.expressions.prepared import Prepared
 from mrflow.runtime.expressions.scope import repeated
-from mrflow.runtime.types import LONG, STRING
+from mrflow.runtime.functions.regex.searches import Contains, FindAll, Replace, Split
+from mrflow.runtime.functions.regex.syntax import translate
 from tests.support.expressions import Bad, agrees, answer, bound, table, values
 from tests.support.scripts import rows
 

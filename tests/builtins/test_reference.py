@@ -8,9 +8,9 @@ from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Rejected
 from mrflow.grammar.parser import parse_expression
 from mrflow.planner.lowering.literals import literal
-from mrflow.runtime.builtins import lookup, reference
-from mrflow.runtime.builtins.catalog import everything
-from mrflow.runtime.types import NULL
+from mrflow.runtime.core.types import NULL
+from mrflow.runtime.functions import lookup, reference
+from mrflow.runtime.functions.catalog import everything
 from tests.support.expressions import agrees, answer, outcome, shown, values
 from tests.support.scripts import ROOT
 

@@ -9,10 +9,7 @@ import struct
 import polars as pl
 import pytest
 
-from mrflow.runtime.builtins import BIGDECIMAL
-from mrflow.runtime.builtins.text import Spelling, parse, parse_pig, render, render_pig, to_json
-from mrflow.runtime.builtins.text.json_parts import member
-from mrflow.runtime.types import (
+from mrflow.runtime.core.types import (
     BOOLEAN,
     BYTES,
     DATE,
@@ -28,6 +25,9 @@ from mrflow.runtime.types import (
     OpenTuple,
     Tuple,
 )
+from mrflow.runtime.functions import BIGDECIMAL
+from mrflow.runtime.functions.codecs import Spelling, parse, parse_pig, render, render_pig, to_json
+from mrflow.runtime.functions.codecs.json_parts import member
 
 GERMAN = Spelling(decimal=",", thousands=".")
 PAIR = Tuple.of([("n", LONG), ("s", STRING)])

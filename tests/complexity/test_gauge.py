@@ -5,11 +5,11 @@ from datetime import date
 import polars as pl
 import pytest
 
-from mrflow.runtime.gauge import Gauge
+from mrflow.runtime.shuffle.record_sizes import RecordSizeMeter
 
 
 def largest(*frames):
-    gauge = Gauge(found := {}, "here")
+    gauge = RecordSizeMeter(found := {}, "here")
     for frame in frames:
         gauge.see(frame)
     size, _, exact = found["here"]

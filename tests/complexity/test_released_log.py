@@ -11,7 +11,7 @@ from mrflow.runtime.events.types import TaskDone
 from mrflow.runtime.scheduling.checkpoints import outcome_of
 from mrflow.stats.document import statistics
 from mrflow.stats.history import History
-from mrflow.status.film import film
+from mrflow.status.timeline import film
 
 LOG = Path(__file__).with_name("released") / "events.jsonl"
 

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from mrflow.runtime.shuffle.files import RunWriter, blocks_of, joined, read_blocks
+from mrflow.runtime.shuffle.files import SegmentWriter, blocks_of, joined, read_blocks
 from tests.support.scripts import run
 
 
@@ -18,7 +18,7 @@ from tests.support.scripts import run
     ],
 )
 def test_any_partitions_of_a_shared_stream(tmp_path, wanted, frames):
-    writer = RunWriter(str(tmp_path / "file"), task=0, partitions=9)
+    writer = SegmentWriter(str(tmp_path / "file"), task=0, partitions=9)
     writer.write(pl.DataFrame({"n": range(8)}), {0: 1, 1: 2, 3: 4, 4: 1})
     writer.write(pl.DataFrame({"n": [8]}), {8: 1})
     written = writer.close()

@@ -12,15 +12,15 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from mrflow.runtime.builtins.functions.words import words
-from mrflow.runtime.formats.csv.fields import split_fields
-from mrflow.runtime.formats.csv.grid import Grid
-from mrflow.runtime.formats.csv.structure import Structure
-from mrflow.runtime.formats.csv.syntax import Dialect
-from mrflow.runtime.formats.files.blocks import Block
-from mrflow.runtime.formats.files.chunks import Chunk
-from mrflow.runtime.formats.files.vectors import counting
-from mrflow.runtime.kernels import bits, texts
+from mrflow.runtime.data.kernels import bits, texts
+from mrflow.runtime.functions.scalar.words import words
+from mrflow.runtime.io.csv.fields import split_fields
+from mrflow.runtime.io.csv.grid import Grid
+from mrflow.runtime.io.csv.structure import Structure
+from mrflow.runtime.io.csv.syntax import Dialect
+from mrflow.runtime.io.files.blocks import Block
+from mrflow.runtime.io.files.chunks import Chunk
+from mrflow.runtime.io.files.vectors import counting
 from tests.support.scripts import rows
 
 cases = settings(max_examples=150, deadline=None, derandomize=True)
@@ -85,7 +85,7 @@ def test_every_date_is_read_and_nothing_else_is():
 @given(st.lists(st.none() | st.text(["a", "é", "\0", " ", " ", "\t", "\u2003"], max_size=20)))
 def test_words_are_those_of_python(lines):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mrflow.runtime.kernels.pays", lambda size: True)
+        patch.setattr("mrflow.runtime.data.kernels.pays", lambda size: True)
         found = words(pl.Series("line", lines, pl.String)).to_list()
     assert found == [None if line is None else line.split() for line in lines]
 

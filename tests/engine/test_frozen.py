@@ -4,7 +4,7 @@ from dataclasses import field, replace
 
 import pytest
 
-from mrflow.runtime.frozen import frozen
+from mrflow.runtime.core.frozen import frozen
 
 
 def test_the_first_instance_is_made_like_any_other():

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from mrflow.runtime.executors import inline
-from mrflow.runtime.task import run_attempt
+from mrflow.runtime.executors.task import run_attempt
 from tests.examples.catalog import DATA, EXAMPLES
 from tests.support.scripts import run
 

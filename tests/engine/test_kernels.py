@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import mrflow
-from mrflow.runtime.shuffle.keys import SortKey
-from mrflow.runtime.shuffle.ordering import sort
+from mrflow.runtime.data.keys import SortKey
+from mrflow.runtime.data.ordering import sort
 from tests.support.scripts import rows
 
 

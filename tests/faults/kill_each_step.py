@@ -18,7 +18,7 @@ from mrflow.runtime.events.log import LogWriter
 from mrflow.runtime.events.types import ProgramDone, StageDone
 
 CHANGES = {"os.rename", "os.link", "os.truncate", "ctypes.call_function", "log"}
-PRELOADED = ("cli.commands", "cli.running", "session.performer", "runtime.runs.execution")
+PRELOADED = ("cli.commands", "cli.running", "session.performer", "runtime.driver.execution")
 
 
 def die_before(step):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from mrflow.runtime.driver.history import find_run
 from mrflow.runtime.events.log import read_log
-from mrflow.runtime.runs.history import find_run
 from tests.support.scripts import COMMAND, run_cli
 
 # Four mappers of ten numbers each, and four reducers, one for each last digit below 4.

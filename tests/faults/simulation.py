@@ -11,19 +11,19 @@ from collections import Counter
 from itertools import count
 from random import Random
 
-from mrflow.runtime.bad_records import BadRecord, BadRecords
-from mrflow.runtime.batches import Place
-from mrflow.runtime.context import Measurements, Outcome, Settings
-from mrflow.runtime.counters import Tally
-from mrflow.runtime.errors import RunError
+from mrflow.runtime.core.counters import Tally
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.data.bad_records import BadRecord, BadRecords
+from mrflow.runtime.data.batches import Place
+from mrflow.runtime.driver.resume import Memory
 from mrflow.runtime.events.ledger import Ledger
 from mrflow.runtime.events.types import RoundDone, RunStarted, StagesReset
-from mrflow.runtime.failures import PassingFault, Setback
-from mrflow.runtime.formats.base import Part
-from mrflow.runtime.runs.resume import Memory
+from mrflow.runtime.fs.failures import Setback, TransientError
+from mrflow.runtime.io.base import Part
 from mrflow.runtime.scheduling.results import Diverged
 from mrflow.runtime.scheduling.scheduler import Scheduler
-from mrflow.runtime.shuffle.files import LostOutput, Run, Written
+from mrflow.runtime.shuffle.context import Measurements, Outcome, Settings
+from mrflow.runtime.shuffle.files import LostOutput, Segment, Written
 from tests.faults.toy_programs import ROWS_PER_SPLIT, Splits, Toy
 
 FAULTS = ("death", "io", "stall", "loss", "wipe", "kill")
@@ -170,17 +170,19 @@ class World:
 
     def perform(self, stage, attempt):
         outcome = Outcome(None, None, {}, {}, BadRecords(10**6, None), Tally(), Measurements())
-        seam = attempt.piece if isinstance(stage.source, Splits) else None
+        boundary = attempt.piece if isinstance(stage.source, Splits) else None
         try:
             if self.strikes("io"):
-                raise PassingFault("the connection was reset")
+                raise TransientError("the connection was reset")
             rows = self.read(stage, attempt, outcome)
             for route in stage.pipeline.steps:
                 self.write(route, rows, attempt, outcome)
-        except (LostOutput, PassingFault, RunError) as error:
-            return Outcome(error, seam, {}, {}, outcome.bad, outcome.tally, outcome.measurements)
+        except (LostOutput, TransientError, RunError) as error:
+            return Outcome(
+                error, boundary, {}, {}, outcome.bad, outcome.tally, outcome.measurements
+            )
         rest = (outcome.written, outcome.parts, outcome.bad, outcome.tally, outcome.measurements)
-        return Outcome(None, seam, *rest)
+        return Outcome(None, boundary, *rest)
 
     def read(self, stage, attempt, outcome):
         if isinstance(stage.source, Splits):
@@ -220,7 +222,9 @@ class World:
         if rows:
             self.files[path] = spread
             runs = (
-                Run(attempt.task, path, 0, len(rows), len(rows), hash(tuple(map(tuple, spread)))),
+                Segment(
+                    attempt.task, path, 0, len(rows), len(rows), hash(tuple(map(tuple, spread)))
+                ),
             )
         outcome.written[route.name] = Written(runs, len(rows), array("Q", map(len, spread)))
 

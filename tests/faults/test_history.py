@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from mrflow.runtime.errors import RunError, UsageError
+from mrflow.runtime.core.errors import RunError, UsageError
+from mrflow.runtime.driver import history
+from mrflow.runtime.driver.options import Options
+from mrflow.runtime.driver.run import RunContext
 from mrflow.runtime.events.ledger import Ledger
 from mrflow.runtime.events.log import read_log
-from mrflow.runtime.runs import history
-from mrflow.runtime.runs.options import Options
-from mrflow.runtime.runs.run import Run
 from tests.faults.rig import COUNTERS, assert_right, interrupt_at, run_job, stats
 
 pytestmark = pytest.mark.usefixtures("job")
@@ -28,7 +28,7 @@ def test_a_log_outlives_its_work_folder_and_gives_the_same_totals():
 
 
 def test_a_failure_with_nothing_to_resume_leaves_no_folder():
-    with pytest.raises(RunError), Run(Options(work_dir="work")) as run:
+    with pytest.raises(RunError), RunContext(Options(work_dir="work")) as run:
         raise RunError("no luck")
     assert not run.resumable and not os.listdir("work")
     assert history.find_run(run.id[-8:]).status == "failed"
@@ -46,14 +46,14 @@ def test_clean_keeps_the_log_and_whatever_is_not_a_work_folder():
 def test_only_the_latest_runs_are_listed(monkeypatch):
     monkeypatch.setattr(history, "_KEPT_RUNS", 2)
     for number in range(4):
-        with Run(Options(), script=str(number)) as run:
+        with RunContext(Options(), script=str(number)) as run:
             pass
         os.utime(run.log_path, (number, number))
     assert sorted(past.script for past in history.past_runs()) == ["2", "3"]
 
 
 def test_a_log_of_another_format_is_refused():
-    with Run(Options()) as run:
+    with RunContext(Options()) as run:
         pass
     log = Path(run.log_path)
     log.write_text(json.dumps({**json.loads(log.read_text().splitlines()[0]), "version": 2}) + "\n")

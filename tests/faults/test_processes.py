@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from mrflow.runtime.driver.history import find_run
 from mrflow.runtime.executors import launch, probe
-from mrflow.runtime.runs.history import find_run
 from tests.faults.rig import (
     assert_right,
     driver,

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from mrflow.runtime.driver import execution
+from mrflow.runtime.driver.history import find_run
 from mrflow.runtime.events.types import RoundDone
 from mrflow.runtime.executors.probe import versions
-from mrflow.runtime.runs import execution
-from mrflow.runtime.runs.history import find_run
 from tests.faults.rig import (
     JOB,
     OPTIONS,

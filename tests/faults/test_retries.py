@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from mrflow.runtime import storage
+from mrflow.runtime.driver.execution import Execution
 from mrflow.runtime.events.types import AttemptEnded, AttemptStarted, StagesReset
 from mrflow.runtime.executors import inline
-from mrflow.runtime.outputs.targets import StoredTarget
-from mrflow.runtime.runs.execution import Execution
+from mrflow.runtime.executors.task import run_attempt
+from mrflow.runtime.fs import storage
+from mrflow.runtime.io.outputs.targets import StoredTarget
 from mrflow.runtime.scheduling import scheduler, stragglers
-from mrflow.runtime.task import run_attempt
 from tests.faults.rig import (
     JOB,
     SUMS,

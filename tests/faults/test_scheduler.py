@@ -7,12 +7,12 @@ from random import Random
 import pytest
 
 from benchmarks.scheduling import schedule
-from mrflow.runtime.batches import Site
-from mrflow.runtime.errors import RunError
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.data.batches import Site
 from mrflow.runtime.events.types import AttemptStarted, TaskDone
-from mrflow.runtime.job import Carry, Loop, Program
 from mrflow.runtime.scheduling.results import Results
 from mrflow.runtime.scheduling.scheduler import Scheduler
+from mrflow.runtime.shuffle.job import Carry, Loop, Program
 from tests.faults.simulation import FAULTS, World, simulate_many
 from tests.faults.toy_programs import Partitions, Route, Splits, stage
 

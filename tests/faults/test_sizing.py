@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from mrflow.runtime.errors import UsageError
-from mrflow.runtime.runs import machine, sizing
-from mrflow.runtime.runs.options import Options
-from mrflow.runtime.runs.placement import Placement
-from mrflow.runtime.runs.sizing import MB
+from mrflow.runtime.core.errors import UsageError
+from mrflow.runtime.driver.options import Options
+from mrflow.runtime.driver.placement import Placement
+from mrflow.runtime.executors import machine, sizing
+from mrflow.runtime.executors.sizing import MB
 from tests.support.scripts import rows, write
 
 GB = 1024 * MB

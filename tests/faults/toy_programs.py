@@ -6,9 +6,9 @@ age. So a row that is lost, doubled or taken from the wrong round shows in the o
 
 from itertools import count
 
-from mrflow.runtime.batches import Site
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.job import Carry, Loop, Pipeline, Program, Source, Stage, Step
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.batches import Site
+from mrflow.runtime.shuffle.job import Carry, Loop, Pipeline, Program, Source, Stage, Step
 
 ROWS_PER_SPLIT = 3
 
@@ -29,16 +29,16 @@ class Splits(Source):
         size = ROWS_PER_SPLIT
         return [(n * size - (n in self.wrong), (n + 1) * size) for n in range(self.count)]
 
-    def review(self, pieces, seams):
-        task = len(seams) - 1
-        if task == 0 or seams[task] is None or seams[task][0] == seams[task - 1][1]:
+    def review(self, pieces, boundaries):
+        task = len(boundaries) - 1
+        if task == 0 or boundaries[task] is None or boundaries[task][0] == boundaries[task - 1][1]:
             return {}
         if self.falls_back:
             end = self.count * ROWS_PER_SPLIT
             if pieces[0] == (0, end):
                 return {}
             return {n: (end if n else 0, end) for n in range(self.count)}
-        return {task: (seams[task - 1][1], pieces[task][1])}
+        return {task: (boundaries[task - 1][1], pieces[task][1])}
 
     def batches(self, piece, context):
         raise NotImplementedError

@@ -6,8 +6,8 @@ import pickle
 
 import pytest
 
-from mrflow.runtime.bad_records import BadRecord, BadRecordError, BadRecords, write_kept
-from mrflow.runtime.batches import Place, Site
+from mrflow.runtime.data.bad_records import BadRecord, BadRecordError, BadRecords, write_kept
+from mrflow.runtime.data.batches import Place, Site
 from tests.support.scripts import run_cli, write
 
 pytestmark = pytest.mark.usefixtures("folder")

@@ -11,13 +11,13 @@ import fastavro
 import polars as pl
 import pytest
 
-from mrflow.runtime import types as t
-from mrflow.runtime.errors import RunError, Unsuitable
-from mrflow.runtime.formats.base import Request
-from mrflow.runtime.formats.dtypes import conform
-from mrflow.runtime.formats.frames import FrameInput
-from mrflow.runtime.formats.protobuf.messages import Definition
-from mrflow.runtime.formats.varints import varint
+from mrflow.runtime.core import types as t
+from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.io.base import Request
+from mrflow.runtime.io.dtypes import conform
+from mrflow.runtime.io.frames import FrameInput
+from mrflow.runtime.io.protobuf.messages import Definition
+from mrflow.runtime.io.varints import varint
 from tests.support.inputs import load, read, read_splits
 from tests.support.outputs import store, table
 from tests.support.scripts import rows, run, write
@@ -136,19 +136,19 @@ def test_protobuf_faults(tile):
     assert (reading.rows, [record.place.number for record in reading.bad]) == ([(1,)], [2, 3])
     with pytest.raises(RunError, match=r"short\.pb, message 1: it ends too soon"):
         read(load("short.pb", "protobuf", None, proto, "Tile"))
-    with pytest.raises(Unsuitable, match="did you mean `Tile`"):
+    with pytest.raises(BindError, match="did you mean `Tile`"):
         load("in.pb", "protobuf", None, proto, "Tiles")
     write({"broken.proto": "message {"})
-    with pytest.raises(Unsuitable, match=r"broken\.proto:1"):
+    with pytest.raises(BindError, match=r"broken\.proto:1"):
         load("in.pb", "protobuf", None, "broken.proto", "Tile")
 
 
 @pytest.mark.parametrize(
     ("columns", "error", "message"),
     [
-        ({"x": (t.LONG, [1]), "zom": (t.LONG, [1])}, Unsuitable, "did you mean `zoom`"),
-        ({"zoom": (t.LONG, [1])}, Unsuitable, "requires `x`"),
-        ({"x": (t.DOUBLE, [1.5])}, Unsuitable, "cannot hold a double"),
+        ({"x": (t.LONG, [1]), "zom": (t.LONG, [1])}, BindError, "did you mean `zoom`"),
+        ({"zoom": (t.LONG, [1])}, BindError, "requires `x`"),
+        ({"x": (t.DOUBLE, [1.5])}, BindError, "cannot hold a double"),
         ({"x": (t.LONG, [2**31])}, RunError, "out of range"),
         ({"x": (t.LONG, [None])}, RunError, "missing required"),
         ({"x": (t.LONG, [1]), "url": (t.STRING, ["a"]), "id": (t.LONG, [1])}, RunError, "only one"),
@@ -164,7 +164,7 @@ def test_files_gives_a_row_for_each_file():
     for size in (1, 1 << 20):
         found = read(load("in", "files"), size).rows
         assert found == [("in/a", b"\xff\n"), ("in/b.gz", b"packed"), ("in/empty", b"")]
-    with pytest.raises(Unsuitable, match="AS can only rename"):
+    with pytest.raises(BindError, match="AS can only rename"):
         load("in", "files", {"content": t.STRING})
 
 
@@ -191,7 +191,7 @@ def test_a_frame_takes_our_types():
     )
     assert str(schema) == "(n: long, c: string, t: datetime, s: (d: long, c: string))"
     assert frame.rows() == [(1, "a", NOON, {"d": 2_000_000, "c": "a"})]
-    with pytest.raises(Unsuitable, match="column `o`"):
+    with pytest.raises(BindError, match="column `o`"):
         conform(pl.DataFrame({"o": pl.Series([object()], dtype=pl.Object)}))
 
 

@@ -5,11 +5,11 @@ import gzip
 
 import pytest
 
-from mrflow.runtime.errors import RunError, Unsuitable
-from mrflow.runtime.formats.csv import cursor
-from mrflow.runtime.formats.csv.syntax import TRAILING, UNCLOSED
-from mrflow.runtime.formats.files import chunks
-from mrflow.runtime.types import DOUBLE, LONG, STRING
+from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.core.types import DOUBLE, LONG, STRING
+from mrflow.runtime.io.csv import cursor
+from mrflow.runtime.io.csv.syntax import TRAILING, UNCLOSED
+from mrflow.runtime.io.files import chunks
 from tests.support.inputs import load, read
 from tests.support.scripts import write
 
@@ -72,9 +72,9 @@ def test_blank_and_doubled_names_are_made_distinct():
 def test_without_as_a_later_file_may_not_gain_or_lose_a_column():
     write({"more/1.csv": "a,b\n1,2\n", "more/2.csv": "a,b,c\n1,2,3\n"})
     write({"less/1.csv": "a,b\n1,2\n", "less/2.csv": "a\n1\n"})
-    with pytest.raises(Unsuitable, match=r"more/2\.csv has a column `c`"):
+    with pytest.raises(BindError, match=r"more/2\.csv has a column `c`"):
         load("more")
-    with pytest.raises(Unsuitable, match=r"less/2\.csv has no column `b`"):
+    with pytest.raises(BindError, match=r"less/2\.csv has no column `b`"):
         load("less")
 
 
@@ -96,7 +96,7 @@ def test_without_as_a_later_file_may_not_gain_or_lose_a_column():
     ],
 )
 def test_a_file_that_needs_an_option_names_it(text, fields, message):
-    with pytest.raises((RunError, Unsuitable), match=message):
+    with pytest.raises((RunError, BindError), match=message):
         read(csv_of(text, fields))
 
 
@@ -130,13 +130,13 @@ def test_options(text, options):
     ],
 )
 def test_an_option_that_makes_no_sense_is_refused(options, message):
-    with pytest.raises(Unsuitable, match=message):
+    with pytest.raises(BindError, match=message):
         csv_of(CLEAN, **options)
 
 
 @pytest.mark.parametrize("header", [True, False])
 def test_too_many_columns_are_refused(header):
-    with pytest.raises(Unsuitable, match="more than 20,000 columns"):
+    with pytest.raises(BindError, match="more than 20,000 columns"):
         csv_of("a," * 20_000 + "a\n", None, header=header)
 
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from mrflow.runtime.formats.csv import cursor
-from mrflow.runtime.formats.files import vectors
-from mrflow.runtime.formats.files.chunks import chunks
-from mrflow.runtime.types import STRING
+from mrflow.runtime.core.types import STRING
+from mrflow.runtime.io.csv import cursor
+from mrflow.runtime.io.files import vectors
+from mrflow.runtime.io.files.chunks import chunks
 from tests.support.inputs import load, read
 
 pytestmark = pytest.mark.usefixtures("folder", "either_kernels")

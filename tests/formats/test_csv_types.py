@@ -6,12 +6,12 @@ from decimal import Decimal as Exact
 import polars as pl
 import pytest
 
-from mrflow.runtime.builtins.text import Spelling
-from mrflow.runtime.errors import RunError
-from mrflow.runtime.formats.csv.structure import Structure
-from mrflow.runtime.formats.csv.syntax import Dialect
-from mrflow.runtime.formats.values import Column, convert
-from mrflow.runtime.types import BOOLEAN, BYTES, DATE, DATETIME, DOUBLE, LONG, STRING, Decimal
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.core.types import BOOLEAN, BYTES, DATE, DATETIME, DOUBLE, LONG, STRING, Decimal
+from mrflow.runtime.functions.codecs import Spelling
+from mrflow.runtime.io.csv.structure import Structure
+from mrflow.runtime.io.csv.syntax import Dialect
+from mrflow.runtime.io.values import Column, convert
 from tests.support.inputs import load, read
 from tests.support.scripts import rows, write
 

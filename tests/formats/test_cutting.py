@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from mrflow.runtime.formats.base import Request
-from mrflow.runtime.types import LONG, STRING
+from mrflow.runtime.core.types import LONG, STRING
+from mrflow.runtime.io.base import Request
 from tests.support.inputs import load, read_splits
 from tests.support.scripts import rows, write
 

@@ -9,14 +9,14 @@ import pickle
 
 import pytest
 
-from mrflow.runtime.builtins import Env, compare
-from mrflow.runtime.errors import RunError, Unsuitable
+from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.core.types import LONG
 from mrflow.runtime.expressions.tree import Column, Literal
-from mrflow.runtime.formats.base import Request
-from mrflow.runtime.formats.files import chunks
-from mrflow.runtime.formats.files.compression import zstd
-from mrflow.runtime.formats.files.listing import list_files
-from mrflow.runtime.types import LONG
+from mrflow.runtime.fs.compression import zstd
+from mrflow.runtime.fs.listing import list_files
+from mrflow.runtime.functions import Env, compare
+from mrflow.runtime.io.base import Request
+from mrflow.runtime.io.files import chunks
 from tests.support.inputs import load, read
 from tests.support.scripts import write
 
@@ -65,9 +65,9 @@ def test_a_path_that_matches_nothing_is_an_error(path):
 def test_the_format_is_told_from_the_extension():
     write({"logs/a.log.2.gz": gzip.compress(b"x\n"), "mixed/a.csv": "", "mixed/b.txt": "", "c": ""})
     assert read(load("logs")).rows == [("x",)]
-    with pytest.raises(Unsuitable, match="several formats"):
+    with pytest.raises(BindError, match="several formats"):
         load("mixed")
-    with pytest.raises(Unsuitable, match="USING"):
+    with pytest.raises(BindError, match="USING"):
         load("c")
 
 

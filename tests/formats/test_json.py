@@ -9,9 +9,9 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from mrflow.runtime import types as t
-from mrflow.runtime.errors import RunError, Unsuitable
-from mrflow.runtime.formats.json import documents, loaders, reader
+from mrflow.runtime.core import types as t
+from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.io.json import documents, loaders, reader
 from tests.support.inputs import load, read
 from tests.support.scripts import run, write
 
@@ -242,7 +242,7 @@ def test_stated_types_convert(parser):
 
 def test_a_misspelt_key_is_refused_or_warned_of():
     write({"in.jsonl": lines({"name": "a"})})
-    with pytest.raises(Unsuitable, match="did you mean `name`"):
+    with pytest.raises(BindError, match="did you mean `name`"):
         load("in.jsonl", None, {"nmae": None})
     assert "`nmae`" in next(iter(read(load("in.jsonl", None, {"nmae": t.STRING})).tally.warnings))
 

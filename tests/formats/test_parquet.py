@@ -13,14 +13,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from mrflow.runtime import storage
-from mrflow.runtime import types as t
-from mrflow.runtime.builtins import Env, compare, is_in
-from mrflow.runtime.errors import RunError, Unsuitable
+from mrflow.runtime.core import types as t
+from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Column, IsNull, Literal
-from mrflow.runtime.formats.base import Request
-from mrflow.runtime.formats.parquet import reader
+from mrflow.runtime.fs import storage
+from mrflow.runtime.functions import Env, compare, is_in
+from mrflow.runtime.io.base import Request
+from mrflow.runtime.io.parquet import reader
 from tests.support.inputs import load, read, read_splits
 from tests.support.scripts import rows
 
@@ -131,7 +131,7 @@ def test_as_picks_by_name_and_casts():
         [1, 3],
     )
     assert [record.place.number for record in reading.bad] == [2]
-    with pytest.raises(Unsuitable, match="did you mean `other`"):
+    with pytest.raises(BindError, match="did you mean `other`"):
         load("in.parquet", None, {"otehr": None})
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from mrflow.runtime.errors import Unsuitable
-from mrflow.runtime.types import DOUBLE, INT32, STRING, UNTYPED, Bag, Map, Tuple
+from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.types import DOUBLE, INT32, STRING, UNTYPED, Bag, Map, Tuple
 from tests.support.inputs import load, read
 from tests.support.scripts import write
 
@@ -48,7 +48,7 @@ def test_a_delimiter_may_be_spelled_out(delimiter):
     "call", [("PigStorage", "::"), ("PigStorage", ",", "-x"), ("CSVExcelStorage", ",", "MAYBE")]
 )
 def test_wrong_arguments_are_refused(call):
-    with pytest.raises(Unsuitable):
+    with pytest.raises(BindError):
         load("t", call[0], FIELDS, *call[1:], pig=True)
 
 
@@ -72,7 +72,7 @@ def test_a_stored_schema_is_used_unless_refused():
         assert read(load(path, pig=True)).rows == [(1, [{"$0": 2}])]
     assert read(load("d", None, None, "\t", "-noschema", pig=True)).rows == [(["1", "{(2)}"],)]
     write({"d/.pig_schema": "[]"})
-    with pytest.raises(Unsuitable, match="not a Pig schema"):
+    with pytest.raises(BindError, match="not a Pig schema"):
         load("d", pig=True)
 
 

@@ -8,9 +8,9 @@ import duckdb
 import pyarrow.dataset
 import pytest
 
-from mrflow.runtime import types as t
-from mrflow.runtime.errors import RunError
-from mrflow.runtime.formats.files.folders import NULL_FOLDER
+from mrflow.runtime.core import types as t
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.io.files.folders import NULL_FOLDER
 from tests.support.inputs import load, read
 from tests.support.outputs import SAMPLES, numbers, store, table
 from tests.support.scripts import rows, run, run_cli, write

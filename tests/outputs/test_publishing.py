@@ -11,10 +11,10 @@ from pathlib import Path
 import fsspec
 import pytest
 
-from mrflow.runtime import storage
-from mrflow.runtime.errors import RunError, Unsuitable
-from mrflow.runtime.outputs import joining, locks, publishing, staging
-from mrflow.runtime.outputs.registry import open_output
+from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.fs import locks, storage
+from mrflow.runtime.io.outputs import joining, publishing, staging
+from mrflow.runtime.io.storers import open_output
 from tests.support.inputs import load, read
 from tests.support.outputs import numbers, store, write_part
 from tests.support.scripts import write
@@ -213,7 +213,7 @@ def test_publishing_survives_a_crash_at_each_step(target, old, exchange, work, m
         output.release("run", own, keep_parts=True)
         try:
             assert stored(target) in (old, [1, 2, 3])
-        except Unsuitable:  # There is nothing to load, or it says that it is not whole.
+        except BindError:  # There is nothing to load, or it says that it is not whole.
             assert not old
         output = claimed(target, own, overwrite=bool(old))
         output.publish("run", own, parts)

@@ -13,10 +13,10 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from mrflow.runtime import types as t
-from mrflow.runtime.counters import Tally, tallying
-from mrflow.runtime.errors import RunError, Unsuitable
-from mrflow.runtime.formats.files.compression import zstd
+from mrflow.runtime.core import types as t
+from mrflow.runtime.core.counters import Tally, tallying
+from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.fs.compression import zstd
 from tests.support.inputs import load, read
 from tests.support.outputs import SAMPLES, numbers, store, table
 
@@ -182,6 +182,6 @@ def test_text_and_records_write_values_as_they_are(folder):
     ],
 )
 def test_what_cannot_be_written_is_refused(folder, target, format, options, message):
-    with pytest.raises(Unsuitable, match=message):
+    with pytest.raises(BindError, match=message):
         store(target, table(**{"a": (t.LONG, [1]), "b c": (t.LONG, [2])}), format, **options)
     assert not list(folder.iterdir())

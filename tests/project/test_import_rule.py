@@ -60,5 +60,5 @@ def test_a_plain_run_loads_nothing_that_only_observes():
 
 
 def test_a_task_needs_no_library_of_the_planner_or_the_command_line():
-    loaded = packages_loaded_by("import mrflow.runtime.task")
+    loaded = packages_loaded_by("import mrflow.runtime.executors.task")
     assert not loaded & {"lark", "networkx", "click", "rich"}

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mrflow.runtime import types
-from mrflow.runtime.python.values.from_python import from_python
-from mrflow.runtime.python.values.shapes import ANY
-from mrflow.runtime.python.values.to_python import to_python
-from mrflow.runtime.types import LONG, STRING, Bag, Decimal, Map, Tuple
+from mrflow.runtime.core import types
+from mrflow.runtime.core.types import LONG, STRING, Bag, Decimal, Map, Tuple
+from mrflow.runtime.functions.values.from_python import from_python
+from mrflow.runtime.functions.values.shapes import ANY
+from mrflow.runtime.udf.to_python import to_python
 
 PAIR = Tuple.of([("a", LONG), ("b", STRING)])
 Swapped = namedtuple("Swapped", "b a")

@@ -12,19 +12,19 @@ import polars as pl
 import pytest
 
 import mrflow
-from mrflow.runtime import counters
-from mrflow.runtime.python import sandbox
-from mrflow.runtime.python.binding import register
-from mrflow.runtime.python.calls import RowFunction
-from mrflow.runtime.python.code import Code
-from mrflow.runtime.python.values.shapes import ANY
-from mrflow.runtime.types import LONG
+from mrflow.runtime.core import counters
+from mrflow.runtime.core.types import LONG
+from mrflow.runtime.functions.values.shapes import ANY
+from mrflow.runtime.udf import sandbox
+from mrflow.runtime.udf.binding import register
+from mrflow.runtime.udf.calls import RowFunction
+from mrflow.runtime.udf.code import Code
 from tests.support.scripts import COMMAND, rejection, rows, run, run_cli, write
 
 NOTEBOOK = """
 import dataclasses, enum, functools, pickle, sys
 import mine
-from mrflow.runtime.python.code import Code
+from mrflow.runtime.udf.code import Code
 
 STOP = {"a", "b", "c", "d", ("e", 1)}
 
@@ -69,7 +69,7 @@ def test_code_travels_without_its_files_and_keeps_its_fingerprint(folder):
     shutil.rmtree("a")
     worker = """if True:
         import pickle, sys
-        from mrflow.runtime.python.faults import user_traceback
+        from mrflow.runtime.core.user_errors import user_traceback
         for code in pickle.load(sys.stdin.buffer):
             print(code.load()[0](10))
             try:

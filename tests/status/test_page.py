@@ -8,12 +8,12 @@ import pytest
 from selenium.webdriver import ActionChains
 
 import mrflow
+from mrflow.runtime.driver.history import find_run
 from mrflow.runtime.events.log import read_log
 from mrflow.runtime.events.types import TaskDone
-from mrflow.runtime.runs.history import find_run
 from mrflow.stats.history import History
-from mrflow.status.film import film
 from mrflow.status.page import page as page_of
+from mrflow.status.timeline import film
 from tests.status.browser import chromium
 from tests.status.large_run import enlarged
 from tests.support.scripts import ROOT, run, run_cli, write

@@ -10,10 +10,10 @@ from mrflow.grammar.parser import parse_expression
 from mrflow.planner.lowering import expressions
 from mrflow.planner.lowering.context import Context, Namespace
 from mrflow.planner.lowering.scope import Row, Scope
-from mrflow.runtime.builtins.text import render
+from mrflow.runtime.core.types import BYTES, JSON, STRING, UNTYPED, Bag, Map, OpenTuple, Tuple
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Column
-from mrflow.runtime.types import BYTES, JSON, STRING, UNTYPED, Bag, Map, OpenTuple, Tuple
+from mrflow.runtime.functions.codecs import render
 
 
 class Bad(NamedTuple):

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from mrflow.runtime.bad_records import BadRecords, number_place
-from mrflow.runtime.counters import Tally, tallying
-from mrflow.runtime.formats.base import Extent, Request
-from mrflow.runtime.formats.registry import open_input
+from mrflow.runtime.core.counters import Tally, tallying
+from mrflow.runtime.data.bad_records import BadRecords, number_place
+from mrflow.runtime.io.base import Extent, Request
+from mrflow.runtime.io.loaders import open_input
 
 
 @dataclass

@@ -6,8 +6,8 @@ from decimal import Decimal as D
 
 import polars as pl
 
-from mrflow.runtime import types as t
-from mrflow.runtime.outputs.registry import open_output
+from mrflow.runtime.core import types as t
+from mrflow.runtime.io.storers import open_output
 
 _POINT = t.Tuple.of([("x", t.LONG), ("label", t.STRING)])
 _NOON = dt.datetime(2024, 2, 29, 12, 30, 1, 123456, dt.UTC)

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from mrflow.planner.optimizer import Tuning
-from mrflow.runtime.aggregates import quantiles
+from mrflow.runtime.expressions.aggregates import quantiles
 from tests.support.scripts import rows, run, run_cli, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::mrflow.ScriptWarning")

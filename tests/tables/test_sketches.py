@@ -10,9 +10,9 @@ from collections import Counter
 import polars as pl
 import pytest
 
-from mrflow.runtime.aggregates.fold import Fold, Measure
-from mrflow.runtime.aggregates.quantiles import Points, SketchedPoints
-from mrflow.runtime.types import LONG
+from mrflow.runtime.core.types import LONG
+from mrflow.runtime.expressions.aggregates.fold import Fold, Measure
+from mrflow.runtime.expressions.aggregates.quantiles import Points, SketchedPoints
 from tests.support.scripts import rows, run
 
 

@@ -20,9 +20,9 @@ from mrflow.planner.complexity.uniqueness import Uniqueness, loops_in
 from mrflow.planner.nodes import Node
 from mrflow.planner.optimizer import Tuning
 from mrflow.planner.plan import Derived, Plan
-from mrflow.runtime.errors import RunError
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.data.keys import key_text
 from mrflow.runtime.expressions.tree import Literal
-from mrflow.runtime.shuffle.keys import key_text
 
 _CLOSE = 1.2  # A range that is narrower is given as one figure.
 

@@ -19,16 +19,16 @@ from mrflow.planner.compiler import compile_plan
 from mrflow.planner.nodes import Node
 from mrflow.planner.optimizer import Tuning, optimize
 from mrflow.planner.plan import Derived, Plan
-from mrflow.runtime.aggregates.base import Count
-from mrflow.runtime.bad_records import BadRecords
-from mrflow.runtime.batches import Batch, hidden
-from mrflow.runtime.errors import RunError
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.core.types import LONG, Schema
+from mrflow.runtime.data.bad_records import BadRecords
+from mrflow.runtime.data.batches import Batch, hidden
+from mrflow.runtime.data.buffer import coalesced
+from mrflow.runtime.driver.options import Options
+from mrflow.runtime.driver.run import RunContext
+from mrflow.runtime.expressions.aggregates.base import Count
 from mrflow.runtime.expressions.tree import Literal
-from mrflow.runtime.formats.base import Extent, Input, Request, Split
-from mrflow.runtime.runs.options import Options
-from mrflow.runtime.runs.run import Run
-from mrflow.runtime.shuffle.buffer import coalesced
-from mrflow.runtime.types import LONG, Schema
+from mrflow.runtime.io.base import Extent, Input, Request, Split
 
 ROWS, OTHERS = hidden("rows"), hidden("others")
 
@@ -137,7 +137,7 @@ def side_by_side(
 
 def _computed(keep: n.Keep, tuning: Tuning) -> pl.DataFrame:
     compiled = compile_plan(optimize(Plan((keep,)), tuning))
-    run, failure = Run(Options(workers=0, max_bad_records=sys.maxsize)), None
+    run, failure = RunContext(Options(workers=0, max_bad_records=sys.maxsize)), None
     with run:
         try:
             run.execute(compiled.program)

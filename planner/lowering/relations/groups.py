@@ -14,9 +14,9 @@ from mrflow.planner.lowering.context import Context, Relation
 from mrflow.planner.lowering.fields import columns_of, tuple_of
 from mrflow.planner.lowering.scope import Item, Row, Scope
 from mrflow.planner.nodes import Flatten, Group, Measure, Node, Union, passing
-from mrflow.runtime import builtins
-from mrflow.runtime.aggregates.base import Collect, Count
-from mrflow.runtime.builtins.shapes import canonical
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.types import BOOLEAN, INT32, LONG, STRING, UNTYPED, Bag, Tuple
+from mrflow.runtime.expressions.aggregates.base import Collect, Count
 from mrflow.runtime.expressions.bags import Reduce
 from mrflow.runtime.expressions.tree import (
     Case,
@@ -32,7 +32,7 @@ from mrflow.runtime.expressions.tree import (
     only_if,
     substitute,
 )
-from mrflow.runtime.types import BOOLEAN, INT32, LONG, STRING, UNTYPED, Bag, Tuple
+from mrflow.runtime.functions.shapes import canonical
 
 _HINTS = ("collected", "merge", "regular")
 _MOST_GROUPINGS = 4096

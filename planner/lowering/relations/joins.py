@@ -15,9 +15,9 @@ from mrflow.planner.lowering.fields import columns_of, distinct_names
 from mrflow.planner.lowering.relations.groups import check_aliases
 from mrflow.planner.lowering.scope import Item, Scope
 from mrflow.planner.nodes import Join, Node
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import Tuple
 from mrflow.runtime.expressions.tree import Coalesce, Column, Expr, MakeTuple
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import Tuple
 
 _HINTS: dict[str, Literal["broadcast", "merge"] | None] = {
     "replicated": "broadcast",

@@ -8,10 +8,10 @@ from mrflow.planner.lowering import blocks, expressions, functions, generate, na
 from mrflow.planner.lowering.context import located
 from mrflow.planner.lowering.scope import Row, Scope
 from mrflow.planner.nodes import Flatten, Node, narrowed
-from mrflow.runtime import builtins
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.types import BOOLEAN, Bag, is_number
 from mrflow.runtime.expressions.internal import asserted
 from mrflow.runtime.expressions.tree import Case, Column, Expr, Literal, Or
-from mrflow.runtime.types import BOOLEAN, Bag, is_number
 
 
 def foreach(scope: Scope, written: syntax.Foreach) -> Node:

@@ -16,15 +16,15 @@ from mrflow.planner.lowering.schedule import Written
 from mrflow.planner.lowering.scope import Scope
 from mrflow.planner.lowering.types import field_names, resolve_type
 from mrflow.planner.nodes import Load, Node
-from mrflow.runtime import builtins
-from mrflow.runtime.errors import Unsuitable
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.types import BOOLEAN, NULL, UNTYPED, Schema, Type
 from mrflow.runtime.expressions.tree import Column, Expr
-from mrflow.runtime.formats.base import Input
-from mrflow.runtime.formats.files.listing import NoSuchInput
-from mrflow.runtime.formats.load import Declared
-from mrflow.runtime.formats.registry import is_format, open_input
-from mrflow.runtime.outputs.registry import WRITING_OPTIONS
-from mrflow.runtime.types import BOOLEAN, NULL, UNTYPED, Schema, Type
+from mrflow.runtime.fs.listing import NoSuchInput
+from mrflow.runtime.io.base import Input
+from mrflow.runtime.io.load import Declared
+from mrflow.runtime.io.loaders import is_format, open_input
+from mrflow.runtime.io.storers import WRITING_OPTIONS
 
 _NOT_YET = "if a command above makes it, state its fields and their types with AS"
 
@@ -39,7 +39,7 @@ def load(context: Context, written: syntax.Load) -> Node:
         chosen = replace(chosen, options=kept)
     try:
         source = _open(context, path, chosen, chosen.fields(written.schema, context.pig), earlier)
-    except Unsuitable as error:
+    except BindError as error:
         missing = isinstance(error.__cause__, NoSuchInput)
         hint = _NOT_YET if missing and context.schedule.has_commands else error.hint
         span = written.using.span if written.using and not missing else written.path.span
@@ -57,7 +57,7 @@ def _open(
 ) -> Input:
     given = chosen.arguments, chosen.options, declared
     if chosen.name and chosen.python is not None:
-        from mrflow.runtime.python.binding import open_loader
+        from mrflow.runtime.udf.binding import open_loader
 
         return open_loader(chosen.name, chosen.python, path, *given, pig=context.pig)
     return open_input(
@@ -100,7 +100,7 @@ def one_row(context: Context) -> Node:
 
 
 def _in_memory(context: Context, frame: pl.DataFrame, schema: Schema) -> Node:
-    from mrflow.runtime.formats.frames import FrameInput
+    from mrflow.runtime.io.frames import FrameInput
 
     return Load(FrameInput("VALUES", frame, schema), site=context.here)
 

@@ -11,13 +11,13 @@ from mrflow.planner.lowering import formats
 from mrflow.planner.lowering.context import Context, located
 from mrflow.planner.lowering.scope import Scope
 from mrflow.planner.nodes import Apply, Node
-from mrflow.runtime import storage
-from mrflow.runtime.errors import Unsuitable
-from mrflow.runtime.formats.files.input import FileInput
-from mrflow.runtime.formats.files.listing import NoSuchInput
-from mrflow.runtime.formats.registry import is_format, open_input
-from mrflow.runtime.outputs.registry import is_storer, open_output
-from mrflow.runtime.types import STRING
+from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.types import STRING
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.listing import NoSuchInput
+from mrflow.runtime.io.files.input import FileInput
+from mrflow.runtime.io.loaders import is_format, open_input
+from mrflow.runtime.io.storers import is_storer, open_output
 
 _DEFAULT = "PigStorage"
 _TAB_SEPARATED = formats.Chosen("tsv", options={"header": False, "quote": "", "skip_empty": False})
@@ -122,9 +122,9 @@ def _loader(context: Context, chosen: formats.Chosen, schema: syntax.Schema | No
     given = chosen.name, chosen.arguments, chosen.options, declared
     try:
         loader = open_input(_NO_FILE, *given, pig=pig, zone=context.zone)
-    except Unsuitable as error:
+    except BindError as error:
         if isinstance(error.__cause__, NoSuchInput):
-            raise Unsuitable("this format needs a schema", "add AS (..) to the STREAM") from None
+            raise BindError("this format needs a schema", "add AS (..) to the STREAM") from None
         raise
     assert isinstance(loader, FileInput)
     return loader

@@ -12,11 +12,11 @@ from mrflow.planner.lowering.context import Context, Relation, located
 from mrflow.planner.lowering.fields import open_row
 from mrflow.planner.lowering.scope import Row, Scope
 from mrflow.planner.nodes import Node, Union
-from mrflow.runtime import builtins
-from mrflow.runtime.errors import Unsuitable
+from mrflow.runtime import functions as builtins
+from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.types import NULL
 from mrflow.runtime.expressions.tree import Expr, Literal
-from mrflow.runtime.formats.load import OPEN_ROW
-from mrflow.runtime.types import NULL
+from mrflow.runtime.io.load import OPEN_ROW
 
 
 def union(context: Context, written: syntax.Union, inputs: Sequence[Relation]) -> Node:
@@ -75,5 +75,5 @@ def _by_name(rows: Sequence[Row], written: syntax.Union) -> dict[str, Sequence[E
 def _alike(name: str, values: Sequence[Expr], env: builtins.Env) -> Sequence[Expr]:
     try:
         return builtins.unify(values, env)
-    except Unsuitable as error:
-        raise Unsuitable(f"in the column `{name}`, {error.message}", error.hint) from None
+    except BindError as error:
+        raise BindError(f"in the column `{name}`, {error.message}", error.hint) from None

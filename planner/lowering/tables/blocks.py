@@ -16,8 +16,9 @@ from mrflow.planner.lowering.context import Context, located
 from mrflow.planner.lowering.expressions import condition, value
 from mrflow.planner.lowering.scope import Scope
 from mrflow.planner.nodes import Filter, Flatten, Node, Project, passing
-from mrflow.runtime.batches import Site
-from mrflow.runtime.builtins.elements import as_bag, only_field
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import BOOLEAN, Bag
+from mrflow.runtime.data.batches import Site
 from mrflow.runtime.expressions.bags import EachElement
 from mrflow.runtime.expressions.tree import (
     Case,
@@ -29,8 +30,7 @@ from mrflow.runtime.expressions.tree import (
     substitute,
     walk,
 )
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import BOOLEAN, Bag
+from mrflow.runtime.functions.elements import as_bag, only_field
 
 TRUE, FALSE = Literal(True, BOOLEAN), Literal(False, BOOLEAN)
 

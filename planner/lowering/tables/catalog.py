@@ -10,11 +10,11 @@ from mrflow.planner.lowering.scope import Scope
 from mrflow.planner.lowering.tables.blocks import Emitted, lower_block, unless, where
 from mrflow.planner.lowering.tables.kinds import KINDS, VALUE, WEIGHT, Emits, Kind
 from mrflow.planner.nodes import Node, Project, Union
-from mrflow.runtime.builtins import cast, common_type
-from mrflow.runtime.builtins.shapes import canonical
-from mrflow.runtime.errors import Unsuitable
+from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.types import LONG, NULL, Type
 from mrflow.runtime.expressions.tree import Column, Expr, IsNull, Literal, MakeTuple
-from mrflow.runtime.types import LONG, NULL, Type
+from mrflow.runtime.functions import cast, common_type
+from mrflow.runtime.functions.shapes import canonical
 
 
 @dataclass
@@ -105,7 +105,7 @@ class Tables:
         for n, (known, argument) in enumerate(zip(table.types, arguments, strict=True)):
             try:
                 table.types[n] = common_type([known, argument.type], self._context.pig)
-            except Unsuitable:
+            except BindError:
                 message = f"this is {argument.type}, but `{table.name}` was given {known} before"
                 raise reject("type-mismatch", message, spans[n], "cast one of them") from None
         return arguments

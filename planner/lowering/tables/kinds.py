@@ -6,21 +6,22 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from mrflow.planner.nodes import Filter, Flatten, Group, Measure, Node, Placement, Project, passing
-from mrflow.runtime.aggregates import tables as kernels
-from mrflow.runtime.aggregates.base import Aggregate, Count
-from mrflow.runtime.aggregates.bootstrap import Bootstrap
-from mrflow.runtime.aggregates.distinct import DistinctSample, DistinctValues, HyperLogLog
-from mrflow.runtime.aggregates.frequent import Frequent
-from mrflow.runtime.aggregates.numbers import total_type
-from mrflow.runtime.aggregates.quantiles import Points, SketchedPoints
-from mrflow.runtime.aggregates.ranking import ByWeight, FirstN
-from mrflow.runtime.batches import hidden
-from mrflow.runtime.builtins import Env, cast, compare
-from mrflow.runtime.builtins.aggregates import registers
-from mrflow.runtime.builtins.declare import call
-from mrflow.runtime.builtins.elements import bound, element_of, fields_of
-from mrflow.runtime.builtins.totals import Total, as_number
-from mrflow.runtime.errors import Unsuitable
+from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import DOUBLE, FLOATS, LONG, UNTYPED, Bag, Tuple, Type
+from mrflow.runtime.data.batches import hidden
+from mrflow.runtime.expressions.aggregates import tables as kernels
+from mrflow.runtime.expressions.aggregates.base import Aggregate, Count
+from mrflow.runtime.expressions.aggregates.bootstrap import Bootstrap
+from mrflow.runtime.expressions.aggregates.distinct import (
+    DistinctSample,
+    DistinctValues,
+    HyperLogLog,
+)
+from mrflow.runtime.expressions.aggregates.frequent import Frequent
+from mrflow.runtime.expressions.aggregates.numbers import total_type
+from mrflow.runtime.expressions.aggregates.quantiles import Points, SketchedPoints
+from mrflow.runtime.expressions.aggregates.ranking import ByWeight, FirstN
 from mrflow.runtime.expressions.bags import BagSort
 from mrflow.runtime.expressions.tree import (
     Case,
@@ -32,8 +33,11 @@ from mrflow.runtime.expressions.tree import (
     MakeTuple,
     get_field,
 )
-from mrflow.runtime.frozen import frozen
-from mrflow.runtime.types import DOUBLE, FLOATS, LONG, UNTYPED, Bag, Tuple, Type
+from mrflow.runtime.functions import Env, cast, compare
+from mrflow.runtime.functions.aggregates import registers
+from mrflow.runtime.functions.declare import call
+from mrflow.runtime.functions.elements import bound, element_of, fields_of
+from mrflow.runtime.functions.totals import Total, as_number
 
 VALUE, WEIGHT, _RESULT = hidden("value"), hidden("weight"), hidden("result")
 _ONE = Literal(1, LONG)
@@ -262,7 +266,7 @@ def _numbers(value: Expr, table: str, env: Env) -> Expr:
     """A number, or a tuple of them."""
     leaves = _leaves(value)
     if not leaves:
-        raise Unsuitable(f"table `{table}` needs numbers, not an empty tuple")
+        raise BindError(f"table `{table}` needs numbers, not an empty tuple")
     numbers = [_number(leaf, table, env) for leaf in leaves]
     if numbers == leaves:
         return value

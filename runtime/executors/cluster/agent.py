@@ -18,13 +18,13 @@ from typing import Any
 
 from distributed import get_worker
 
-from mrflow.runtime import storage
-from mrflow.runtime.errors import Error, RunError
+from mrflow.runtime.core.errors import Error, RunError
+from mrflow.runtime.executors import machine
 from mrflow.runtime.executors.base import Died, Ended, Stalled
 from mrflow.runtime.executors.cluster.messages import NeedsShipment, Order, Sealed, Shipment, Terms
 from mrflow.runtime.executors.processes import ProcessExecutor
-from mrflow.runtime.failures import PassingFault, explained
-from mrflow.runtime.runs import machine
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.failures import TransientError, explained
 
 _TICK = 0.05  # Seconds between looks at whether an attempt is still wanted.
 _IDLE_SECONDS = 600  # Then a child is ended, and a run whose driver never said goodbye forgotten.
@@ -75,7 +75,7 @@ def attend(order: Sealed) -> Sealed:
     return _answer(lambda: _attend(order.open(), get_worker()))
 
 
-async def errand(action: Sealed) -> Sealed:
+async def run_remotely(action: Sealed) -> Sealed:
     return await asyncio.to_thread(_answer, lambda: action.open()())
 
 
@@ -122,16 +122,16 @@ def _check(terms: Terms, name: str) -> None:
             raise OSError("it sees other files there than the driver does")
         storage.write_bytes(f"{terms.marker}.{os.urandom(4).hex()}", b"")
     except (OSError, Error) as failure:
-        passing = isinstance(explained(failure, terms.work), PassingFault)
+        passing = isinstance(explained(failure, terms.work), TransientError)
         cause = failure.strerror or failure if isinstance(failure, OSError) else failure
-        raise (PassingFault if passing else RunError)(
+        raise (TransientError if passing else RunError)(
             storage.redacted(f"{name} cannot use the work folder {terms.work}: {cause}"),
             "--work-dir must be a URL or a mount that every worker can read and write",
         ) from None
 
 
 def _attend(order: Order, worker: Any) -> Ended | Died | NeedsShipment:
-    from mrflow.runtime.context import Host
+    from mrflow.runtime.shuffle.context import Host
 
     terms, name, key = order.terms, order.attempt.name, worker.get_current_task()
     visit = _visit(terms, worker)

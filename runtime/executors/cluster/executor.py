@@ -23,9 +23,7 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from mrflow.runtime import storage
-from mrflow.runtime.context import Attempt, Settings
-from mrflow.runtime.errors import Error, RunError
+from mrflow.runtime.core.errors import Error, RunError
 from mrflow.runtime.executors.base import Died, Ended, Executor, Report, Stalled, Started
 from mrflow.runtime.executors.cluster import agent
 from mrflow.runtime.executors.cluster.link import Link
@@ -33,10 +31,12 @@ from mrflow.runtime.executors.cluster.locality import Locality, Need
 from mrflow.runtime.executors.cluster.messages import NeedsShipment, Order, Sealed, Shipment, Terms
 from mrflow.runtime.executors.cluster.roster import Roster, Worker
 from mrflow.runtime.executors.probe import versions
-from mrflow.runtime.failures import PassingFault, Setback
-from mrflow.runtime.formats.frames import FrameInput
-from mrflow.runtime.job import Stage
-from mrflow.runtime.runs.sizing import Budget
+from mrflow.runtime.executors.sizing import Budget
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.failures import Setback, TransientError
+from mrflow.runtime.io.frames import FrameInput
+from mrflow.runtime.shuffle.context import Attempt, Settings
+from mrflow.runtime.shuffle.job import Stage
 
 _CHOICES_PER_SLOT = 4  # Attempts that may wait here, so that a free host finds one of its own.
 _TICK = 0.1
@@ -119,18 +119,18 @@ class ClusterExecutor(Executor):
             call.cancel()
         return None
 
-    def errand(self, action: Callable[[], None]) -> None:
+    def run_remotely(self, action: Callable[[], None]) -> None:
         self._take_stock()
         while not (workers := self._roster.workers):
             self.wait(_TICK)
         address = random.choice(list(workers))
-        call = self._link.call(address, agent.errand, Sealed(action))
+        call = self._link.call(address, agent.run_remotely, Sealed(action))
         self._link.then(call, lambda _: None)  # It ends the wait.
         while not call.done() and address in workers:
             self.wait(_TICK)
         if call.cancel() or call.exception():
             raise ConnectionError(f"worker {address} was lost while it joined an output")
-        if isinstance(failure := call.result().open(), PassingFault):
+        if isinstance(failure := call.result().open(), TransientError):
             raise ConnectionError(failure.message)
         if failure is not None:
             raise failure
@@ -196,7 +196,7 @@ class ClusterExecutor(Executor):
             case NeedsShipment():
                 worker.stages.clear()
                 self._send(ticket, worker)
-            case PassingFault():
+            case TransientError():
                 self._answer(ticket, Died(name, answer.message, answer.hint))
             case Error():
                 raise answer
@@ -250,5 +250,5 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(thing, FrameInput):
             thing.share(self._work)
         # By name, since most runs never import that package.
-        self._has_code |= type(thing).__module__ == "mrflow.runtime.python.code"
+        self._has_code |= type(thing).__module__ == "mrflow.runtime.udf.code"
         return super().reducer_override(thing)

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 from distributed import Client
 
-from mrflow.runtime import storage
-from mrflow.runtime.errors import RunError, UsageError
+from mrflow.runtime.core.errors import RunError, UsageError
+from mrflow.runtime.fs import storage
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.5

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from mrflow.runtime.context import Attempt, Settings
+    from mrflow.runtime.shuffle.context import Attempt, Settings
 
 
 class Sealed:

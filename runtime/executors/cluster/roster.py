@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from mrflow.runtime import storage
-from mrflow.runtime.errors import Error, RunError
+from mrflow.runtime.core.errors import Error, RunError
+from mrflow.runtime.executors import sizing
 from mrflow.runtime.executors.cluster import agent
 from mrflow.runtime.executors.cluster.link import Link, Member
 from mrflow.runtime.executors.cluster.messages import Sealed, Terms
 from mrflow.runtime.executors.probe import check_worker, versions
-from mrflow.runtime.failures import PassingFault, Setback
-from mrflow.runtime.runs import sizing
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.failures import Setback, TransientError
 
 _SECONDS_WITHOUT_WORKERS = 300.0
 _SECONDS_BEFORE_NOTICE = 3.0
@@ -104,7 +104,7 @@ class Roster:
         try:
             answer = check.result()
         except (OSError, KeyError) as failure:  # The latter, if the scheduler has just dropped it.
-            self._put_off(address, PassingFault(f"worker {address} does not answer: {failure}"))
+            self._put_off(address, TransientError(f"worker {address} does not answer: {failure}"))
         except Exception as failure:
             raise RunError(
                 f"worker {address} is refused: it cannot load mrflow:"
@@ -120,7 +120,7 @@ class Roster:
 
     def _enrol(self, address: str, sealed: Sealed) -> None:
         answer, member = sealed.open(), self._link.members.get(address)
-        if isinstance(answer, PassingFault):
+        if isinstance(answer, TransientError):
             self._put_off(address, answer)
         elif isinstance(answer, Error):
             raise answer
@@ -133,7 +133,7 @@ class Roster:
             if self.started:
                 self._notify(f"worker {member.name} has joined")
 
-    def _put_off(self, address: str, fault: PassingFault) -> None:
+    def _put_off(self, address: str, fault: TransientError) -> None:
         count = self._failed.get(address, (0, 0.0))[0] + 1
         self._failed[address] = (count, time.monotonic())
         if count == _MOST_CHECKS_AT_START and not self.started:

@@ -54,7 +54,7 @@ def test_a_listing_has_more_than_a_thousand_keys(s3, url):
 def test_one_file_is_joined_from_several_tasks_without_the_driver(remote, url, s3, monkeypatch):
     lines = [f"{n * 7919 % 5000}\n" for n in range(5000)]
     s3.pipe(f"{url}/in.csv", "".join(["n\n", *lines]).encode())
-    monkeypatch.setattr("mrflow.runtime.outputs.joining.pour", None)
+    monkeypatch.setattr("mrflow.runtime.io.outputs.joining.pour", None)
     run(f"a = LOAD '{url}/in.csv'; STORE a INTO '{url}/out.csv';", split_size="8kB", **remote)
     assert s3.cat(f"{url}/out.csv") == s3.cat(f"{url}/in.csv")
 

@@ -180,7 +180,7 @@ def test_throttling_and_dropped_connections_are_outlasted(s3, url, monkeypatch):
 
 
 def test_a_range_past_the_end_of_an_object_is_empty(s3, url):
-    from mrflow.runtime import storage
+    from mrflow.runtime.fs import storage
 
     s3.pipe(f"{url}/file", b"abc")
     assert [storage.read_range(f"{url}/file", at, 5) for at in (1, 3, 9)] == [b"bc", b"", b""]

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, types, immutable values, counters and thresholds."""

@@ -1,0 +1,176 @@
+"""The types of values, and the Polars type that holds each. Every type admits null."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import field
+
+import polars as pl
+
+from mrflow.runtime.core.frozen import frozen
+
+
+class Type:
+    """An immutable value that prints as a script would spell it."""
+
+    @property
+    def dtype(self) -> pl.DataType:
+        raise NotImplementedError
+
+
+@frozen
+class Scalar(Type):
+    name: str
+    physical: pl.DataType = field(compare=False, repr=False)
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return self.physical
+
+    def __str__(self) -> str:
+        return self.name
+
+
+NULL = Scalar("null", pl.Null())  # A bare `null`, until it meets another type.
+BOOLEAN = Scalar("boolean", pl.Boolean())
+INT32 = Scalar("int32", pl.Int32())  # Pig's `int`.
+LONG = Scalar("long", pl.Int64())
+BIGINTEGER = Scalar("biginteger", pl.Int128())
+FLOAT32 = Scalar("float32", pl.Float32())  # Pig's `float`.
+DOUBLE = Scalar("double", pl.Float64())
+STRING = Scalar("string", pl.String())
+BYTES = Scalar("bytes", pl.Binary())
+DATE = Scalar("date", pl.Date())
+DATETIME = Scalar("datetime", pl.Datetime("us", "UTC"))
+JSON = Scalar("json", pl.String())  # The text of one JSON value.
+UNTYPED = Scalar("bytearray", pl.String())  # Pig's text of unknown type.
+
+INTEGERS = (INT32, LONG, BIGINTEGER)
+FLOATS = (FLOAT32, DOUBLE)
+
+
+@frozen
+class Decimal(Type):
+    precision: int
+    scale: int
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return pl.Decimal(self.precision, self.scale)
+
+    def __str__(self) -> str:
+        return f"decimal({self.precision},{self.scale})"
+
+
+@frozen
+class Field:
+    """A named slot of a row or tuple. One that the script left unnamed is `$` and its position."""
+
+    name: str
+    type: Type
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.type}"
+
+
+@frozen
+class Tuple(Type):
+    """Fields with distinct names. The schema of a relation is the type of its rows."""
+
+    fields: tuple[Field, ...]
+
+    @staticmethod
+    def of(pairs: Iterable[tuple[str, Type]]) -> Tuple:
+        return Tuple(tuple(Field(name, type_) for name, type_ in pairs))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(f.name for f in self.fields)
+
+    @property
+    def dtypes(self) -> dict[str, pl.DataType]:
+        return {f.name: f.type.dtype for f in self.fields}
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return pl.Struct(self.dtypes)
+
+    def select(self, names: Iterable[str]) -> Tuple:
+        by_name = {f.name: f for f in self.fields}
+        return Tuple(tuple(by_name[name] for name in names))
+
+    def empty(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=self.dtypes)
+
+    def __getitem__(self, name: str) -> Type:
+        for f in self.fields:
+            if f.name == name:
+                return f.type
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[Field]:
+        return iter(self.fields)
+
+    def __str__(self) -> str:
+        return f"({', '.join(map(str, self.fields))})"
+
+
+Schema = Tuple
+
+
+@frozen
+class Bag(Type):
+    """Rows, held as a list.
+
+    An element that is a tuple is a row. Any other element is a row of the one field `name`, held
+    bare: that is what `WORDS`, `bag.field` and a JSON array of numbers give.
+    """
+
+    element: Type
+    name: str = "value"
+    row_name: str | None = field(default=None, compare=False)  # Only Pig's DESCRIBE shows it.
+
+    @property
+    def row(self) -> Tuple:
+        if isinstance(self.element, Tuple):
+            return self.element
+        return Tuple((Field(self.name, self.element),))
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return pl.List(self.element.dtype)
+
+    def __str__(self) -> str:
+        return f"{{{self.row}}}"
+
+
+@frozen
+class OpenTuple(Type):
+    """A tuple whose width is known only row by row, as in a Pig load without a schema."""
+
+    element: Type = UNTYPED
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return pl.List(self.element.dtype)
+
+    def __str__(self) -> str:
+        return "()"
+
+
+@frozen
+class Map(Type):
+    """Values by string key."""
+
+    value: Type
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return pl.Map(pl.String(), self.value.dtype)
+
+    def __str__(self) -> str:
+        return f"map[{self.value}]"
+
+
+def is_number(type_: Type) -> bool:
+    return type_ in INTEGERS or type_ in FLOATS or isinstance(type_, Decimal)

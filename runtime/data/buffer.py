@@ -1,0 +1,86 @@
+"""Frames held in memory, with an honest count of their bytes."""
+
+import io
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+BATCH_BYTES = 4 << 20
+_VIEW_BYTES = 16
+_MOST_PINNED_BATCHES = 12
+
+
+def size_of(frame: pl.DataFrame) -> int:
+    views = sum(dtype == pl.String or dtype == pl.Binary for dtype in frame.dtypes)
+    return int(frame.estimated_size()) + max(1, views * _VIEW_BYTES) * frame.height
+
+
+def concat(frames: list[pl.DataFrame], contiguous: bool = True) -> pl.DataFrame:
+    """The copy that makes rows contiguous pays if they are then picked out of order."""
+    return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=contiguous)
+
+
+def coalesced(frames: Iterable[pl.DataFrame], size: int = BATCH_BYTES) -> Iterator[pl.DataFrame]:
+    """The same rows in order, with small frames joined and large ones cut."""
+    buffer = Buffer(compacting=False)
+    for frame in frames:
+        buffer.add(frame)
+        if buffer.bytes >= size:
+            yield from sliced(buffer.take(), 2 * size)
+    if buffer.rows:
+        yield buffer.take()
+
+
+def sliced(frame: pl.DataFrame, size: int = 2 * BATCH_BYTES) -> Iterator[pl.DataFrame]:
+    slices = size_of(frame) // size + 1
+    step = max(1, -(-frame.height // slices))
+    for start in range(0, frame.height, step):
+        yield frame.slice(start, step)
+
+
+def cut_by_weight(frame: pl.DataFrame, weights: pl.Series, most: int) -> Iterator[pl.DataFrame]:
+    """Slices that each weigh about `most` at the most, unless one row alone is heavier."""
+    if weights.sum() <= most:
+        yield frame
+        return
+    start = 0
+    for length in (weights.fill_null(1).cum_sum() // most).rle().struct.field("len"):
+        yield frame.slice(start, length)
+        start += length
+
+
+class Buffer:
+    def __init__(self, compacting: bool = True) -> None:
+        """Frames that were just read from a file own their memory, and need no compacting."""
+        self._compacting = compacting
+        self.frames: list[pl.DataFrame] = []
+        self.bytes = 0
+        self.rows = 0
+        self._compact = 0  # How many of the first frames own their memory.
+
+    def add(self, frame: pl.DataFrame) -> None:
+        if not frame.height:
+            return
+        # A few filtered strings keep their whole batch alive, which no size reports. A round trip
+        # through Arrow copies out just what they use.
+        pins = self._compacting and len(self.frames) - self._compact >= _MOST_PINNED_BATCHES
+        if pins and not all(dtype.is_numeric() or dtype.is_temporal() for dtype in frame.dtypes):
+            pinning = pl.concat(self.frames[self._compact :])
+            self.frames[self._compact :] = [pl.read_ipc_stream(serialized(pinning))]
+            self._compact = len(self.frames)
+        self.frames.append(frame)
+        self.bytes += size_of(frame)
+        self.rows += frame.height
+
+    def take(self, contiguous: bool = True) -> pl.DataFrame:
+        """All of the rows, of which there must be some. The buffer is then empty."""
+        frames, self.frames = self.frames, []
+        self.bytes = self.rows = self._compact = 0
+        return concat(frames, contiguous)
+
+
+def serialized(frame: pl.DataFrame) -> bytes:
+    # String views are larger, and a slice of a nested column would carry its parent's whole buffer.
+    buffer = io.BytesIO()
+    frame.write_ipc_stream(buffer, compat_level=pl.CompatLevel.oldest())
+    return buffer.getvalue()

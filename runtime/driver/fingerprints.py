@@ -1,0 +1,131 @@
+"""Describes each stage of a program, and digests all that its results depend on."""
+
+import dataclasses
+import types
+from collections.abc import Mapping, Set
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+from xxhash import xxh3_128_hexdigest
+
+from mrflow.runtime.core.errors import Error
+from mrflow.runtime.data.batches import Site
+from mrflow.runtime.fs import storage
+from mrflow.runtime.io.base import Input
+from mrflow.runtime.scheduling.unrolling import stages_in
+from mrflow.runtime.shuffle.job import Program, Step
+
+_CODE = ("mrflow.runtime.udf.code", "Code")  # By name, since most runs never import it.
+_PLAIN = (type(None), bool, int, float, str, bytes, range)
+
+
+def outline(program: Program) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": stage.name,
+            "job": stage.job,
+            "phase": stage.phase,
+            "source": storage.redacted(str(stage.source)),
+            "steps": [_step(step) for step in stage.pipeline.walk()],
+            "reads": list(stage.reads),
+            "writes": list(stage.writes),
+            "loops": [loop.name for loop in loops],
+        }
+        for stage, loops in stages_in(program.parts)
+    ]
+
+
+def _step(step: Step) -> dict[str, Any]:
+    script, line = (step.site.script, step.site.line) if step.site else (None, None)
+    return {"text": storage.redacted(str(step)), "script": script, "line": line}
+
+
+def fingerprints(program: Program) -> dict[str, dict[str, Any]]:
+    """For each stage's name: a digest of its plan, and one of each function and input in it."""
+    found, known = {}, dict[int, str]()
+    for stage, loops in stages_in(program.parts):
+        digester = _Digester()
+        around = [(loop.name, loop.carries, loop.limit, loop.until) for loop in loops]
+        plan = digester.digest((stage, around))
+        inputs: dict[str, str] = {}
+        for each in digester.inputs:
+            if id(each) not in known:
+                known[id(each)] = _contents(each)
+            name = storage.redacted(str(each))
+            inputs[name] = _hashed(inputs.get(name, "") + known[id(each)])
+        found[stage.name] = {"plan": plan, "code": digester.code, "inputs": inputs}
+    return found
+
+
+def _contents(source: Input) -> str:
+    with suppress(Error, OSError):  # It is reported when the input is read.
+        return source.fingerprint()
+    return "unreadable"
+
+
+class _Digester:
+    """Equal plans digest alike in any process, which their pickles do not.
+
+    A value that it cannot see through may digest differently each time. That only costs a resume
+    the stage's earlier work.
+    """
+
+    def __init__(self) -> None:
+        self.code: dict[str, str] = {}
+        self.inputs: list[Input] = []
+        self._seen: dict[int, tuple[object, str]] = {}  # The value is kept so that its id is.
+
+    def digest(self, value: Any) -> str:
+        if type(value) in _PLAIN:
+            return hex(value) if type(value) is int else repr(value)
+        if (seen := self._seen.get(id(value))) is None:
+            self._seen[id(value)] = (value, "cycle")
+            parts = [self.digest(part) for part in self._parts(value)]
+            parts = sorted(parts) if isinstance(value, Set) else parts
+            seen = self._seen[id(value)] = (value, _hashed(repr((type(value).__name__, parts))))
+        return seen[1]
+
+    def _parts(self, value: Any) -> list[Any]:
+        kind = type(value)
+        if isinstance(value, tuple | list | Set):
+            return list(value)
+        if isinstance(value, Site):  # Moving a statement to another line changes no result.
+            return []
+        if isinstance(value, Input):
+            self.inputs.append(value)
+            return [str(value), value.schema]
+        if (kind.__module__, kind.__name__) == _CODE:
+            self.code[value.name] = _hashed(self.code.get(value.name, "") + value.fingerprint)
+            return [value.name]
+        if isinstance(value, type | types.ModuleType):
+            return [getattr(value, "__module__", None), value.__name__]
+        if dataclasses.is_dataclass(value):
+            return [kind, *(getattr(value, f.name, None) for f in dataclasses.fields(value))]
+        if isinstance(value, Mapping):
+            return list(value.items())
+        if isinstance(value, types.FunctionType):
+            where = (value.__module__, value.__qualname__, value.__code__.co_firstlineno)
+            return [*where, value.__defaults__, value.__kwdefaults__, value.__closure__]
+        if isinstance(value, types.CellType):
+            with suppress(ValueError):
+                return [value.cell_contents]
+            return []
+        if isinstance(value, pl.DataType):
+            return [repr(value)]
+        return _state(value)
+
+
+def _state(value: Any) -> list[Any]:
+    """What `pickle` would save of it."""
+    try:
+        reduced = value.__reduce_ex__(4)
+    except Exception:
+        return [repr(value)]
+    if isinstance(reduced, str):
+        return [reduced]
+    return [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
+
+
+def _hashed(text: str) -> str:
+    return xxh3_128_hexdigest(text.encode(errors="backslashreplace"))

@@ -1,0 +1,119 @@
+"""Runs one attempt: a piece of the source is pushed through the pipeline, batch by batch."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from typing import Any
+
+from mrflow.runtime.core.counters import Tally, tallying
+from mrflow.runtime.core.errors import Error
+from mrflow.runtime.data.bad_records import BadRecords
+from mrflow.runtime.events.types import SOURCE
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.failures import explained
+from mrflow.runtime.fs.work_folder import bad_records_file, shuffle_folder
+from mrflow.runtime.operators.wiring import open_pipeline
+from mrflow.runtime.shuffle.context import Attempt, Context, Measurements, Outcome, Settings
+from mrflow.runtime.shuffle.job import Stage
+from mrflow.runtime.shuffle.record_sizes import RecordSizeMeter
+from mrflow.runtime.shuffle.remote import Cache, caching
+
+
+class Memo:
+    """What a process keeps from one attempt of a stage for the next, such as a broadcast table."""
+
+    def __init__(self) -> None:
+        self._stage: Stage | None = None
+        self._listings: object = None
+        self._kept: dict[object, Any] = {}
+
+    def of(self, stage: Stage, attempt: Attempt) -> dict[object, Any]:
+        if stage is not self._stage or attempt.listings != self._listings:
+            self._stage, self._listings, self._kept = stage, attempt.listings, {}
+        return self._kept
+
+
+def run_attempt(stage: Stage, attempt: Attempt, settings: Settings, memo: Memo) -> Outcome:
+    """A failure comes back in the outcome as an `Error`. Only an interrupt is raised."""
+    started = time.process_time()
+    kept = bad_records_file(settings.work, attempt.name) if settings.keep_bad_records else None
+    bad, tally = BadRecords(settings.max_bad_records, kept), Tally(task=attempt.task)
+    # What a sample meets is met again, and counted, when the rows are read in full.
+    counts = stage.phase != "sample"
+    scratch = scratch_folder(settings, attempt.name)
+    context = Context(settings, attempt, bad if counts else BadRecords.ignored(), scratch)
+    context.memo = memo.of(stage, attempt)
+    error = None
+    try:
+        with (
+            _hosted(context),
+            _isolation(attempt),
+            tallying(tally if counts else Tally()),
+            closing(bad),
+        ):
+            head = open_pipeline(stage.pipeline, context)
+            meter = RecordSizeMeter(context.measurements.largest, SOURCE)
+            for batch in stage.source.batches(attempt.piece, context):
+                meter.see(batch.frame)
+                head.push(batch)
+                if head.satisfied:
+                    break
+            head.finish()
+    except KeyboardInterrupt:
+        raise
+    except BaseException as failure:  # A panic in Polars is not an `Exception`.
+        error = explained(failure, settings.work)
+        _remove_files(context)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    context.measurements.cpu_seconds = time.process_time() - started
+    written = {} if error else context.written
+    return Outcome(
+        error, context.boundary, written, context.parts, bad, tally, context.measurements
+    )
+
+
+def not_run(error: Error) -> Outcome:
+    """The outcome of an attempt that could not begin."""
+    return Outcome(error, None, {}, {}, BadRecords(0, None), Tally(), Measurements())
+
+
+def scratch_folder(settings: Settings, attempt: str) -> str:
+    local = tempfile.gettempdir() if storage.is_url(settings.work) else settings.work
+    local = settings.host.local if settings.host else local
+    return storage.join(local, f"spill-{settings.run}-{attempt}")
+
+
+@contextmanager
+def _hosted(context: Context) -> Iterator[None]:
+    """On a cluster: goes to the driver's current folder, and reads through the host's cache."""
+    host, attempt, measured = context.settings.host, context.attempt, context.measurements
+    if host is not None:
+        os.chdir(host.current)
+    if host is None or not storage.is_url(context.settings.work):
+        yield
+        return
+    listings = {name: listing.path for name, listing in attempt.listings.items()}
+    cache = Cache(os.path.join(host.local, "cache"), listings, attempt.cached)
+    with caching(cache):
+        yield
+    measured.local_bytes, measured.remote_bytes = cache.local_bytes, cache.remote_bytes
+
+
+def _isolation(attempt: Attempt) -> AbstractContextManager[None]:
+    if not attempt.isolated:
+        return nullcontext()
+    from mrflow.runtime.udf.sandbox import isolating
+
+    return isolating()
+
+
+def _remove_files(context: Context) -> None:
+    """The driver knows only of the files that were finished."""
+    for number in range(1, context.files + 1):
+        with suppress(OSError):
+            name = f"{context.attempt.name}-{number}"
+            storage.remove(storage.join(shuffle_folder(context.settings.work), name))

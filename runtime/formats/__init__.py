@@ -1,1 +1,0 @@
-"""Files in, batches out. `outputs` goes the other way."""

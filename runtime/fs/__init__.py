@@ -1,0 +1,1 @@
+"""Files and object stores: reading, listing, compression, manifests and locks."""

@@ -1,0 +1,106 @@
+"""Words and pieces
+
+Functions that cut a string into a bag.
+"""
+
+import polars as pl
+
+from mrflow.runtime.core.types import LONG, STRING, Bag
+from mrflow.runtime.data import kernels
+from mrflow.runtime.expressions.tree import Expr, Function, Literal
+from mrflow.runtime.functions.calls import Env, call, shown_as, with_settings
+from mrflow.runtime.functions.coercion import coerce
+from mrflow.runtime.functions.declare import binder, builtin
+from mrflow.runtime.functions.series import only_where
+
+_LARGEST_BATCH = 1 << 31  # Arrow has 32 bits for an offset into text.
+_TOKENS = Bag(STRING, "token")
+_WHITE_SPACE = (
+    " \t\n\x0b\x0c\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
+    "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+)
+
+
+def _cut(texts: pl.Series, separators: str) -> pl.Series:
+    """The pieces between any of these characters, without empty ones.
+
+    A split at one character is four times as fast as a regular expression for the pieces, and
+    looking for a byte in the whole batch costs next to nothing. So the other separators are turned
+    into the first, and only if the batch may hold them.
+    """
+    first, others = separators[0], separators[1:]
+    batch = _joined(texts, first)
+    leading = {byte for byte in {other.encode()[0] for other in others} if byte in batch}
+    if suspects := [other for other in others if other.encode()[0] in leading]:
+        codes = "".join(f"\\x{{{ord(other):x}}}" for other in suspects)
+        # A byte that starts a wide space more often starts a curly quote.
+        if min(leading) < 0x80 or texts.str.contains(f"[{codes}]").any():
+            texts = texts.str.replace_all(f"[{codes}]", first.replace("$", "$$"))
+            batch = _joined(texts, first)
+    if not (first.isascii() and kernels.pays(len(batch)) and len(batch) < _LARGEST_BATCH):
+        return texts.str.split(first).list.filter(pl.element() != "")
+    from mrflow.runtime.data.kernels.texts import split
+
+    lists = split(batch, ord(first), texts.str.len_bytes().fill_null(0))
+    return only_where(lists, texts.is_not_null()).alias(texts.name)
+
+
+def _joined(texts: pl.Series, separator: str) -> bytes:
+    """With the separator after each."""
+    ended = pl.concat([texts.fill_null(""), pl.Series([""])])
+    batch: bytes = ended.str.join(separator).cast(pl.Binary).item()
+    return batch
+
+
+@builtin(STRING, returns=Bag(STRING, "word"), eager=True)
+def words(text: pl.Series) -> pl.Series:
+    """A bag of `word`: the pieces between white space, as Unicode defines it.
+
+    mrf> WORDS(' to be,\\tor not ')
+    {('to'), ('be,'), ('or'), ('not')}
+    """
+    return _cut(text, _WHITE_SPACE)
+
+
+@binder("TOKENIZE")
+def tokenize(env: Env, text: Expr, separators: Expr | None = None) -> Expr:
+    """A bag of `token`: the pieces between any of the characters in `separators`, without empty
+    ones. The default separators are the space and `",()*`. The tab is not one of them.
+
+    pig> TOKENIZE('f(x, y)')
+    {('f'), ('x'), ('y')}
+    pig> TOKENIZE('a-b;;c d', '-;')
+    {('a'), ('b'), ('c d')}
+    """
+    given = (text, separators or Literal(' ",()*', STRING))
+    text, separators = (coerce(a, STRING, env, "an argument of TOKENIZE") for a in given)
+    return with_settings("TOKENIZE", _bind_tokenize, [text], [separators], _TOKENS, env)
+
+
+def _bind_tokenize(env: Env, text: Expr, separators: str) -> Expr:
+    template = shown_as("TOKENIZE", 1, separators)
+    separators = separators or "\U0010ffff"  # Unicode reserves it as no character.
+    function = Function("TOKENIZE", _cut, (separators,), eager=True, template=template)
+    return call(function, [text], _TOKENS, env)
+
+
+@builtin(STRING, STRING, returns=Bag(STRING, "part"))
+def split(text: pl.Expr, separator: pl.Expr) -> pl.Expr:
+    """A bag of `part`: the pieces between a plain text, empty ones too. An empty separator gives
+    the characters.
+
+    mrf> SPLIT('a.b..c', '.')
+    {('a'), ('b'), (''), ('c')}
+    """
+    return text.str.split(separator)
+
+
+@builtin(STRING, STRING, LONG, returns=STRING, rereads=True)
+def split_part(text: pl.Expr, separator: pl.Expr, n: pl.Expr) -> pl.Expr:
+    """Piece `n` of `SPLIT`, counted from 1, or from the end if negative; null if there is none.
+
+    mrf> SPLIT_PART('www.example.org', '.', -2)
+    'example'
+    """
+    index = pl.when(n > 0).then(n - 1).when(n < 0).then(n).clip(-(1 << 30), 1 << 30)
+    return text.str.split(separator).list.get(index, null_on_oob=True)

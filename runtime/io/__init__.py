@@ -1,0 +1,1 @@
+"""The formats, each with its reader and writer, and how an output is published."""

@@ -1,0 +1,226 @@
+"""A path and a format's `Reader` in, an `Input` out: listing, packing and the added columns."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields, replace
+from functools import cached_property
+from hashlib import blake2b
+from itertools import accumulate
+from typing import Any
+
+import polars as pl
+
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import STRING, Field, Schema
+from mrflow.runtime.data.bad_records import BadRecords
+from mrflow.runtime.data.batches import Batch, Place, pick
+from mrflow.runtime.fs import manifest, storage
+from mrflow.runtime.fs.listing import (
+    File,
+    NoSuchInput,
+    is_unread_pipe,
+    list_files,
+    remember,
+)
+from mrflow.runtime.io.base import Extent, Gaps, Input, Key, Request, Split
+from mrflow.runtime.io.files import folders
+from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
+
+PATH = "path"
+_OPENING = 16 << 10  # Opening a file costs as much as reading this many bytes.
+_NO_KEYS = Schema(())
+
+
+@frozen
+class FileSplit:
+    """Part of one file, or any number of whole ones."""
+
+    pieces: tuple[Piece, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(piece.stored for piece in self.pieces)
+
+    def __str__(self) -> str:
+        first, more = self.pieces[0], len(self.pieces) - 1
+        return first.file.name + (f" and {more} more" if more else "")
+
+
+@frozen
+class FileInput(Input):
+    path: str
+    reader: Reader
+    keys: Schema = _NO_KEYS  # The columns that come from `key=value` folders.
+    path_column: str | None = None
+    order: tuple[str, ...] | None = None  # Of the columns, if not the reader's and then ours.
+    pending: bool = False  # The script is yet to write it, so what is there now says nothing.
+
+    def __str__(self) -> str:
+        return storage.redacted(self.path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self)}
+
+    @cached_property
+    def schema(self) -> Schema:
+        path = (Field(self.path_column, STRING),) if self.path_column else ()
+        schema = Schema((*self.reader.schema, *self.keys, *path))
+        return schema.select(self.order) if self.order else schema
+
+    def files(self) -> list[File]:
+        """What the path names now."""
+        return list_files(self.path)
+
+    @property
+    def _as_planned(self) -> list[File] | None:
+        """The listing that estimates and choices of plan go by. It never waits for a pipe."""
+        return None if self.pending or is_unread_pipe(self.path) else self._first_listing
+
+    @cached_property
+    def _first_listing(self) -> list[File] | None:
+        try:
+            return self.files()
+        except NoSuchInput:
+            return None
+
+    @cached_property
+    def sorted_by(self) -> tuple[str, ...]:
+        files = self._as_planned
+        return manifest.sorted_by(files, self.schema) if files else ()
+
+    @property
+    def gaps(self) -> Gaps:
+        return self.reader.gaps
+
+    @property
+    def columnar(self) -> bool:
+        return self.reader.columnar and self._as_planned is not None
+
+    def size(self) -> int | None:
+        files = self._as_planned
+        return None if files is None else sum(map(self.reader.weigh, files))
+
+    def fingerprint(self) -> str:
+        try:
+            files = [(file.name, file.size, file.stamp) for file in self.files()]
+        except NoSuchInput:
+            files = []
+        return blake2b(repr((self, files)).encode(), digest_size=16).hexdigest()
+
+    def splits(self, size: int, request: Request) -> list[Split]:
+        files, own = self.files(), self._own(request)
+        if request.predicate is not None and not self.reader.can_reject(own):
+            files = folders.prune(files, self.keys, request.predicate)
+        own = replace(own, slots=max(1, request.slots // max(1, len(files))))
+        return self._pack((p for file in files for p in self.reader.divide(file, size, own)), size)
+
+    def _pack(self, pieces: Iterable[Piece], size: int) -> list[Split]:
+        packs: list[list[Piece]] = []
+        room = 0
+        for piece in pieces:
+            weight = self.reader.weigh(piece.file) + _OPENING if piece.whole else size
+            if weight > room or not piece.whole:
+                packs.append([])
+                room = size
+            packs[-1].append(piece)
+            room -= weight
+        return [FileSplit(tuple(pack)) for pack in packs]
+
+    def restart(self, split: FileSplit, start: int) -> Split:
+        (piece,) = split.pieces
+        return FileSplit((replace(piece, start=start, known_start=True),))
+
+    def can_cut(self) -> bool:
+        files = self._as_planned
+        return files is not None and not self.keys.fields and self.reader.can_cut(files)
+
+    def samples(self, count: int, size: int) -> list[Split]:
+        return [FileSplit((piece,)) for piece in self.reader.samples(self.files(), count, size)]
+
+    def read_samples(
+        self, samples: Sequence[Any], request: Request, bad: BadRecords
+    ) -> Iterator[Batch]:
+        pieces = [piece for split in samples for piece in split.pieces]
+        return self._batches(
+            pieces, request, lambda own: self.reader.read_samples(pieces, own, bad)
+        )
+
+    def cut(self, columns: tuple[str, ...], bounds: Sequence[Key]) -> list[list[Split]]:
+        if self.path_column in columns:
+            raise RunError(f"{self} cannot be cut by `{self.path_column}`", "drop SORTED BY")
+        ranges = self.reader.cut(self.files(), columns, bounds)
+        return [self._pack(pieces, 8 * BLOCK_SIZE) for pieces in ranges]
+
+    def read(
+        self, split: FileSplit, request: Request, bad: BadRecords, extent: Extent
+    ) -> Iterator[Batch]:
+        pieces = split.pieces
+        return self._batches(
+            pieces, request, lambda own: self.reader.read(pieces, own, bad, extent)
+        )
+
+    def _batches(
+        self, pieces: Sequence[Piece], request: Request, read: Callable[[Request], Iterable[Rows]]
+    ) -> Iterator[Batch]:
+        own = self._own(request)
+        remember(piece.file for piece in pieces)
+        try:
+            for rows in _joined(read(own)):
+                frame = rows.frame if own.columns == request.columns else self._widen(rows, request)
+                yield Batch(frame, rows.locate)
+        except (FileNotFoundError, PermissionError) as error:
+            place = error.filename or FileSplit(tuple(pieces))
+            raise RunError(f"cannot read {place}: {error.strerror}") from error
+
+    def _own(self, request: Request) -> Request:
+        """The part of a request that concerns the reader."""
+        names = set(self.reader.schema.names)
+        columns = tuple(name for name in request.columns if name in names)
+        return Request(columns, folders.confined(request.predicate, names))
+
+    def _widen(self, rows: Rows, request: Request) -> pl.DataFrame:
+        """Adds the columns that are the same for all the rows of a file."""
+        wanted = self.keys.select(name for name in self.keys.names if name in request.columns)
+
+        def describe(files: Sequence[File]) -> list[pl.Series]:
+            columns = folders.key_columns(files, wanted).get_columns()
+            if self.path_column in request.columns:
+                columns.append(pl.Series(self.path_column, [f.name for f in files], pl.String))
+            return columns
+
+        added = rows.spread(describe)
+        return pick(pl.DataFrame([*rows.frame.get_columns(), *added]), request.columns)
+
+
+def _joined(batches: Iterable[Rows]) -> Iterator[Rows]:
+    """Leaves out empty batches and joins those of small files, as each batch has a fixed cost."""
+    held: list[Rows] = []
+    weight = 0
+    for rows in batches:
+        if not rows.frame.height:
+            continue
+        held.append(rows)
+        small = isinstance(rows.file, File) and rows.file.size < BLOCK_SIZE // 8
+        weight += int(rows.frame.estimated_size()) + _OPENING if small else BLOCK_SIZE
+        if weight >= BLOCK_SIZE:
+            yield _join(held)
+            held, weight = [], 0
+    if held:
+        yield _join(held)
+
+
+def _join(parts: list[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    starts = [0, *accumulate(part.frame.height for part in parts)]
+
+    def locate(row: int) -> Place:
+        index = bisect_right(starts, row) - 1
+        return parts[index].locate(row - starts[index])
+
+    frames = [part.frame for part in parts]
+    frame = pl.concat(frames, rechunk=True) if frames[0].width else pl.DataFrame(height=starts[-1])
+    return Rows(frame, locate, lambda: [run for part in parts for run in part.runs()])

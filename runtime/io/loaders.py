@@ -1,0 +1,143 @@
+"""What a LOAD says in, an `Input` out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.core.types import Schema, Type
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.compression import split_codec
+from mrflow.runtime.fs.listing import File, NoSuchInput, is_pipe, list_files
+from mrflow.runtime.io.base import Input
+from mrflow.runtime.io.files.folders import infer_keys
+from mrflow.runtime.io.files.input import PATH, FileInput
+from mrflow.runtime.io.files.reader import Reader
+from mrflow.runtime.io.load import OPEN_ROW, Declared, Load
+from mrflow.runtime.io.options import Format, Registry
+
+__all__ = ["OPEN_ROW", "is_format", "open_input", "open_with"]
+
+_FORMATS = (
+    Format("text", "plain.text", (".txt", ".log")),
+    Format("csv", "csv.loaders", (".csv",)),
+    Format("tsv", "csv.loaders", (".tsv", ".tab")),
+    Format("jsonl", "json.loaders", (".jsonl", ".ndjson")),
+    Format("json", "json.loaders", (".json",)),
+    Format("parquet", "parquet.reader", (".parquet", ".pq")),
+    Format("avro", "avro.reader", (".avro",)),
+    Format("protobuf", "protobuf.reader"),
+    Format("files", "plain.binary"),
+    Format("records", "plain.binary"),
+    Format("PigStorage", "pig.loaders"),
+    Format("TextLoader", "pig.loaders"),
+    Format("CSVLoader", "pig.loaders"),
+    Format("CSVExcelStorage", "pig.loaders"),
+    Format("JsonLoader", "json.loaders"),
+    Format("ParquetLoader", "parquet.reader"),
+    Format("AvroStorage", "avro.reader"),
+)
+_LOADERS = Registry[Reader]("loader", f"{__package__}", _FORMATS, ("with_path",))
+_CONTAINERS = (".xlsx", ".xlsm", ".xls", ".ods", ".zip", ".7z", ".tar", ".tgz", ".tar.gz")
+is_format = _LOADERS.has
+
+
+def open_input(
+    path: str,
+    format: str | None = None,
+    arguments: Sequence[Any] = (),
+    options: Mapping[str, Any] | None = None,
+    declared: Sequence[tuple[str, Type | None]] | None = None,
+    *,
+    pig: bool = False,
+    pending: Schema | None = None,
+    partitioned_by: Sequence[str] = (),
+    zone: str = "UTC",
+) -> Input:
+    """`pending` and `partitioned_by` describe an earlier STORE that is yet to write the path."""
+    options = dict(options or {})
+    with_path = options.pop("with_path", False)
+
+    def reader(load: Load) -> Reader:
+        chosen = _LOADERS.named(format or "PigStorage") if format or pig else _by_extension(load)
+        return _LOADERS.bind(chosen, arguments, options)(replace(load, zone=zone))
+
+    return open_with(reader, path, declared, with_path, pig, pending, partitioned_by)
+
+
+def open_with(
+    make: Callable[[Load], Reader],
+    path: str,
+    declared: Sequence[tuple[str, Type | None]] | None = None,
+    with_path: object = False,
+    pig: bool = False,
+    pending: Schema | None = None,
+    partitioned_by: Sequence[str] = (),
+) -> Input:
+    """Settles which columns come from the path, and has `make` give a reader for the others."""
+    if not isinstance(with_path, bool):
+        raise BindError("`with_path` is true or false")
+    files = cache(lambda: list_files(path))
+    try:
+        if pending is not None:
+            keys = pending.select(partitioned_by)
+            pending = Schema(tuple(field for field in pending if field not in keys.fields))
+        else:
+            keys = Schema(()) if pig or is_pipe(path) else _folder_keys(path, files)
+        own: Declared | None = None
+        if declared is not None:
+            keys = Schema.of((n, type_ or keys[n]) for n, type_ in declared if n in keys.names)
+            added = {*keys.names, *([PATH] if with_path and declared[-1][0] == PATH else [])}
+            own = tuple(field for field in declared if field[0] not in added)
+        reader = make(Load(path, files, own, pending, pig))
+    except RunError as error:
+        raise BindError(error.message, error.hint) from error
+    except OSError as error:
+        name = error.filename or storage.redacted(path)
+        raise BindError(f"cannot read {name}: {error.strerror or error}") from error
+    names = reader.schema.names
+    keys = keys.select(name for name in keys.names if name not in names)
+    with_path = with_path and not reader.names_files
+    if with_path and PATH in (*names, *keys.names):
+        hint = "list the other columns with AS"
+        raise BindError(f"'{path}' has a column `{PATH}` already, which with_path adds", hint)
+    order = None
+    if declared is not None and keys.fields:
+        order = tuple(dict.fromkeys([*(name for name, _ in declared), *[PATH] * with_path]))
+    return FileInput(path, reader, keys, PATH if with_path else None, order, pending is not None)
+
+
+def _folder_keys(path: str, files: Callable[[], list[File]]) -> Schema:
+    try:
+        return infer_keys(files(), path)
+    except NoSuchInput:  # With its schema stated, an input need not exist until the run.
+        return Schema(())
+
+
+def _of_name(path: str) -> Format | None:
+    """Also of a rotated log, such as `access.log.2.gz`."""
+    return _LOADERS.of_path(re.sub(r"[.-][0-9-]+$", "", split_codec(path)[0]))
+
+
+def _by_extension(load: Load) -> Format:
+    if named := _of_name(load.path.rstrip("/")):
+        return named
+    if load.pending is not None:
+        return _LOADERS.named("parquet")
+    found = {} if is_pipe(load.path) else {_of_name(f.path): f.name for f in load.files()}
+    if len(found) > 1:
+        names = " and ".join(list(found.values())[:2])
+        raise BindError(
+            f"'{load.path}' holds files of several formats, such as {names}",
+            "pick some with a pattern such as *.csv, or name one format for all with USING",
+        )
+    if only := next(iter(found), None):
+        return only
+    hint = "name one, as in USING csv() or USING text()"
+    if found.get(None, "").lower().endswith(_CONTAINERS):
+        hint = "workbooks and archives are not read: save the sheet as CSV, or unpack the files"
+    raise BindError(f"'{load.path}' does not show its format", hint)

@@ -1,0 +1,107 @@
+"""An attempt's frames in, files under its own name in the staging folder out."""
+
+from __future__ import annotations
+
+import re
+from typing import BinaryIO
+
+import polars as pl
+
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.core.types import Schema
+from mrflow.runtime.data.batches import col, pick
+from mrflow.runtime.fs import storage
+from mrflow.runtime.functions.codecs import render
+from mrflow.runtime.io.base import Part
+from mrflow.runtime.io.files.folders import NULL_FOLDER
+from mrflow.runtime.io.outputs.storer import Encoder, Storer, renamed
+
+_HELD_BYTES = 32 << 20
+_LONGEST_NAME = 255  # Bytes, on every common file system.
+# What a file system, URL or glob would not take as it is, or would hide, or would pass for null.
+_UNSAFE = re.compile(
+    r"""[\x00-\x1f\x7f-\x9f"#%'*/:<=>?\\[\]^{|}]|^\.|[ .]\Z|""" + rf"^(?={NULL_FOLDER}\Z)."
+)
+
+
+class FileWriter:
+    """Writes one file, or none if there are no rows and `even_empty` is false."""
+
+    def __init__(self, storer: Storer, path: str, even_empty: bool = False) -> None:
+        self._storer, self._path, self._even_empty = storer, path, even_empty
+        self._open: tuple[BinaryIO, Encoder] | None = None
+        self._rows = 0
+
+    def write(self, frame: pl.DataFrame) -> None:
+        if frame.height:
+            self._opened()[1].write(renamed(frame, self._storer.schema))
+            self._rows += frame.height
+
+    def close(self) -> Part:
+        if not self._rows and not self._even_empty:
+            return Part((), 0)
+        file, encoder = self._opened()
+        with file:
+            encoder.close()
+            size = file.tell()
+        return Part((self._path,), self._rows, (size,), ("",))
+
+    def _opened(self) -> tuple[BinaryIO, Encoder]:
+        if self._open is None:
+            # An attempt that outlives its run must not bring the staging folder back.
+            remote = storage.is_url(self._path)
+            file = storage.open_write(self._path) if remote else open(self._path, "wb")  # noqa: SIM115
+            self._open = file, self._storer.open(file)
+        return self._open
+
+
+class PartitionWriter:
+    """Gathers rows, then writes a whole file for each key, so that one file is open at a time."""
+
+    def __init__(self, storer: Storer, path: str, schema: Schema, keys: tuple[str, ...]) -> None:
+        self._storer, self._path, self._schema, self._keys = storer, path, schema, keys
+        self._held: list[pl.DataFrame] = []
+        self._bytes = 0
+        self._parts: list[tuple[str, Part]] = []
+
+    def write(self, frame: pl.DataFrame) -> None:
+        if frame.height:
+            self._held.append(renamed(frame, self._schema))
+            # A few filtered rows can pin the whole batch that they came from.
+            self._bytes += max(int(frame.estimated_size()), _HELD_BYTES // 32)
+        if self._bytes >= _HELD_BYTES:
+            self._flush()
+
+    def close(self) -> Part:
+        self._flush()
+        return Part(
+            tuple(part.files[0] for _, part in self._parts),
+            sum(part.rows for _, part in self._parts),
+            tuple(part.sizes[0] for _, part in self._parts),
+            tuple(folder for folder, _ in self._parts),
+        )
+
+    def _flush(self) -> None:
+        if not self._held:
+            return
+        frame, self._held, self._bytes = pl.concat(self._held), [], 0
+        texts = [render(frame[key], self._schema[key]).alias(key) for key in self._keys]
+        frame = pick(frame, self._storer.schema.names).hstack(texts)
+        for values, rows in frame.group_by(map(col, self._keys), maintain_order=True):
+            writer = FileWriter(self._storer, f"{self._path}.{len(self._parts)}")
+            writer.write(pick(rows, self._storer.schema.names))
+            self._parts.append(("/".join(map(_folder, self._keys, values)), writer.close()))
+
+
+def _folder(key: str, value: str | None) -> str:
+    name = f"{_escaped(key)}={NULL_FOLDER if value is None else _escaped(value)}"
+    if len(name.encode()) > _LONGEST_NAME:
+        raise RunError(
+            f"a value of `{key}` is too long for the name of a folder: {name[:60]}...",
+            f"a name has at most {_LONGEST_NAME} bytes; partition by a prefix or a HASH of it",
+        )
+    return name
+
+
+def _escaped(text: str) -> str:
+    return _UNSAFE.sub(lambda unsafe: "".join(f"%{byte:02X}" for byte in unsafe[0].encode()), text)

@@ -1,0 +1,287 @@
+"""The kinds of `Output`: a stream, one file, and a folder of part files."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import field, replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import Schema
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.locks import LEASE_SECONDS, Busy, FileLock, Lease
+from mrflow.runtime.fs.manifest import NAME, Manifest, beside, describe
+from mrflow.runtime.io.base import Output, Part, PartWriter
+from mrflow.runtime.io.outputs import joining, publishing
+from mrflow.runtime.io.outputs.parts import FileWriter, PartitionWriter
+from mrflow.runtime.io.outputs.staging import Staging, digest
+from mrflow.runtime.io.outputs.storer import Span, Storer
+
+STANDARD_OUTPUT = "-"
+_WHOLE, _ASIDE, _EMPTY = ".whole", ".aside", ".empty"  # No attempt's name begins with a dot.
+
+
+class _Claim(NamedTuple):
+    lock: FileLock | Lease
+    overwrite: bool
+
+
+_claims: dict[tuple[str, str], _Claim] = {}  # Those that this process holds, by run and path.
+
+
+@frozen
+class Target(Output):
+    spelled: str  # As the script has it.
+    path: str = field(repr=False)  # Absolute.
+    schema: Schema
+    storer: Storer
+    partitioned_by: tuple[str, ...] = ()
+    reduced: bool = field(default=False, kw_only=True)  # Pig would write it from reducers.
+
+    def __str__(self) -> str:
+        return self.spelled
+
+    def writer(self, run: str, work: str, attempt: str) -> PartWriter:
+        return FileWriter(self.storer, storage.join(self._staging(run, work).folder, attempt))
+
+    @abstractmethod
+    def _staging(self, run: str, work: str) -> Staging: ...
+
+    def _spans(self, parts: Sequence[Part], staging: Staging) -> list[Span]:
+        """Every staged file. Without any, one that has no rows, so that the columns are known."""
+        if not any(part.files for part in parts):
+            storer = (
+                replace(self.storer, schema=self.schema) if self.partitioned_by else self.storer
+            )
+            parts = [FileWriter(storer, storage.join(staging.folder, _EMPTY), True).close()]
+        spans = [Span(f, 0, size) for p in parts for f, size in zip(p.files, p.sizes, strict=True)]
+        sizes = {storage.name(each.path): each.size for each in storage.children(staging.folder)}
+        for span in spans:
+            if sizes.get(storage.name(span.path), -1) < span.end:
+                path = storage.redacted(span.path)
+                raise RunError(f"{path}, a part of {self}, is missing or cut short", "run it again")
+        return spans
+
+
+@frozen
+class StreamTarget(Target):
+    """Standard output, a pipe or a device. It gets nothing until every row is known."""
+
+    def claim(self, run: str, work: str, overwrite: bool) -> None:
+        self._staging(run, work).prepare()
+
+    def publish(self, run: str, work: str, parts: Sequence[Part]) -> None:
+        segments = self.storer.join(self._spans(parts, self._staging(run, work)))
+        if self.path != STANDARD_OUTPUT:
+            with open(self.path, "ab") as device:
+                joining.pour(segments, device)
+            return
+        sys.stdout.flush()
+        if hasattr(sys.stdout, "buffer"):
+            joining.pour(segments, sys.stdout.buffer)
+        else:  # A notebook's takes only text.
+            joining.pour(segments, held := io.BytesIO())
+            sys.stdout.write(held.getvalue().decode(errors="backslashreplace"))
+        sys.stdout.flush()
+
+    def release(self, run: str, work: str, keep_parts: bool) -> None:
+        """Its parts go with the work folder, where another STORE to this stream may have some."""
+
+    def _staging(self, run: str, work: str) -> Staging:
+        return Staging(None, digest(self.path), run, work)
+
+
+@frozen
+class StoredTarget(Target):
+    """A path that one run at a time may write, and that changes all at once."""
+
+    overwrites: bool = False  # The script itself says so.
+    sorted_by: tuple[str, ...] = ()
+
+    def planned(self, sorted_by: tuple[str, ...]) -> Output:
+        return replace(self, sorted_by=sorted_by)
+
+    def claim(self, run: str, work: str, overwrite: bool) -> None:
+        staging, overwrite = self._staging(run, work), overwrite or self.overwrites
+        self._check_place(run, work)
+        held = _claims.get((run, self.path))
+        _claims[run, self.path] = _Claim(held.lock if held else self._lock(run), overwrite)
+        try:
+            if not storage.is_url(self.path):
+                publishing.restore(self.path, storage.join(staging.folder, _ASIDE))
+            self._check_free(staging, overwrite)
+            staging.prepare()
+        except BaseException:
+            self.release(run, work, keep_parts=True)
+            raise
+
+    def publish(self, run: str, work: str, parts: Sequence[Part]) -> None:
+        staging = self._staging(run, work)
+        # Attempts have names of their own, so the same names mean the same bytes.
+        contents = digest(repr((self.schema, [part.files for part in parts])))
+        if staging.receipt() == f"{contents} {_identity(self.path)}":
+            return
+        if claim := _claims.get((run, self.path)):
+            self._check_free(staging, claim.overwrite)
+        self._replace(parts, staging, contents)
+
+    def release(self, run: str, work: str, keep_parts: bool) -> None:
+        staging = self._staging(run, work)
+        try:
+            if not storage.is_url(self.path):
+                publishing.restore(self.path, storage.join(staging.folder, _ASIDE))
+            if not keep_parts:
+                staging.remove()
+        finally:
+            if claim := _claims.pop((run, self.path), None):
+                claim.lock.release()
+
+    @abstractmethod
+    def _replace(self, parts: Sequence[Part], staging: Staging, contents: str) -> None:
+        """`contents` tells these rows from any others that the run might publish here."""
+
+    def _swap_in(self, staging: Staging, contents: str) -> None:
+        whole = storage.join(staging.folder, _WHOLE)
+        staging.note(f"{contents} {_identity(whole)}")
+        publishing.swap_in(whole, self.path, storage.join(staging.folder, _ASIDE))
+
+    def _staging(self, run: str, work: str) -> Staging:
+        return Staging(self.path, digest(self.path), run, work)
+
+    def _manifest(self) -> Manifest:
+        names, storer = self.schema.names, self.storer
+        claimed = () if self.partitioned_by else self.sorted_by
+        order = takewhile(lambda name: storer.keeps_order(self.schema[name]), claimed)
+        sorted_by = [
+            (name, str(self.schema[name]), None if storer.names_columns else names.index(name))
+            for name in order
+        ]
+        return Manifest(None, sorted_by, {k: str(self.schema[k]) for k in self.partitioned_by})
+
+    def _lock(self, run: str) -> FileLock | Lease:
+        # By its name alone, so that runs which reach the folder in different ways still meet.
+        name = f".mrflow-{digest(storage.name(self.path))}.lock"
+        path = storage.join(storage.parent(self.path), name)
+        try:
+            return Lease(path, run) if storage.is_url(path) else FileLock(path)
+        except Busy:
+            lapse = (
+                f"; if it was killed, wait {LEASE_SECONDS:.0f} s" if storage.is_url(path) else ""
+            )
+            raise RunError(f"another run is writing '{self}'", f"let it end{lapse}") from None
+        except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
+            raise RunError(f"cannot write '{self}': {error.strerror}") from error
+
+    def _check_place(self, run: str, work: str) -> None:
+        """Replacing a folder removes all that is in it."""
+        needed = {
+            os.getcwd(): "the current folder",
+            os.path.realpath(os.path.expanduser("~")): "your home folder",
+            work if storage.is_url(work) else os.path.realpath(work): "the work folder",
+        }
+        for folder, what in needed.items():
+            if _holds(self.path, folder):
+                hint = "a STORE replaces its whole target, so name a file or folder inside it"
+                raise RunError(f"'{self}' is or holds {what}", hint)
+        for other in [path for owner, path in _claims if owner == run and path != self.path]:
+            if _holds(other, self.path) or _holds(self.path, other):
+                both = f"'{self}' and '{storage.redacted(other)}'"
+                raise RunError(f"of the targets {both}, one is inside the other")
+
+    def _check_free(self, staging: Staging, overwrite: bool) -> None:
+        if overwrite or (entry := storage.stat(self.path)) is None:
+            return
+        receipt = staging.receipt()
+        if storage.is_url(self.path):
+            manifest = Manifest.read(storage.join(self.path, NAME)) if entry.is_folder else None
+            if receipt or (manifest and manifest.files is None):
+                return
+        elif receipt and receipt.endswith(f" {_identity(self.path)}"):
+            return
+        raise RunError(f"'{self}' exists already", "remove it, or run with --overwrite")
+
+
+@frozen
+class FileTarget(StoredTarget):
+    def _replace(self, parts: Sequence[Part], staging: Staging, contents: str) -> None:
+        whole = storage.join(staging.folder, _WHOLE)
+        if storage.is_url(self.path):
+            spans = self._spans(parts, staging)
+            joining.join_remote(list(self.storer.join(spans)), spans[0], whole)
+            staging.note(contents)
+            if (old := storage.stat(self.path)) and old.is_folder:
+                storage.remove(self.path)
+            storage.copy(whole, self.path)
+        else:
+            if (segments := joining.begun(whole, contents)) is None:
+                spans = self._spans(parts, staging)
+                joining.begin(segments := list(self.storer.join(spans)), spans[0], whole, contents)
+            joining.finish(segments, whole)
+            self._swap_in(staging, contents)
+        manifest, entry = self._manifest(), storage.stat(self.path)
+        if manifest.sorted_by and entry:
+            files = describe(storage.parent(self.path), [entry])
+            replace(manifest, files=files).write(beside(self.path))
+        else:
+            storage.remove(beside(self.path))
+
+
+@frozen
+class FolderTarget(StoredTarget):
+    pig: bool = False
+
+    def writer(self, run: str, work: str, attempt: str) -> PartWriter:
+        path = storage.join(self._staging(run, work).folder, attempt)
+        if self.partitioned_by:
+            return PartitionWriter(self.storer, path, self.schema, self.partitioned_by)
+        return FileWriter(self.storer, path, even_empty=self.pig and self.reduced)
+
+    def _replace(self, parts: Sequence[Part], staging: Staging, contents: str) -> None:
+        spans, remote = self._spans(parts, staging), storage.is_url(self.path)
+        folders = [folder for part in parts for folder in part.folders] or [""]
+        # An object store's old parts stay readable until the new ones are all beside them.
+        names = self._names(folders, f"-{contents}" if remote else "")
+        files = {name: span.path for name, span in zip(names, spans, strict=True)}
+        manifest, others = self._manifest(), self.storer.companions()
+        if remote:
+            staging.note(contents)
+            publishing.commit_folder(files, others, manifest, self.path)
+            return
+        whole = storage.join(staging.folder, _WHOLE)
+        publishing.assemble_folder(files, others, whole)
+        if manifest.sorted_by or manifest.keys:
+            found = describe(whole, storage.walk(whole))
+            manifest = replace(manifest, files={name: found[name] for name in files})
+            manifest.write(storage.join(whole, NAME))
+        self._swap_in(staging, contents)
+
+    def _names(self, folders: Sequence[str], tag: str) -> list[str]:
+        """In each folder, the order of the names is that of the rows."""
+        storer, width = self.storer, max(5, len(str(len(folders) - 1)))
+        phase = ("r-" if self.reduced else "m-") if self.pig else ""
+        names: list[str] = []
+        counts: Counter[str] = Counter()
+        for folder in folders:
+            name = f"part-{phase}{counts[folder]:0{width}}{tag}{storer.extension}{storer.suffix}"
+            names.append(f"{folder}/{name}" if folder else name)
+            counts[folder] += 1
+        return names
+
+
+def _identity(path: str) -> str | None:
+    """What a rename keeps, and what is gone once anything else takes the place."""
+    if storage.is_url(path) or not os.path.exists(path):
+        return None
+    status = os.stat(path)
+    return f"{status.st_ino}.{status.st_mtime_ns}"
+
+
+def _holds(folder: str, path: str) -> bool:
+    return (path.rstrip("/") + "/").startswith(folder.rstrip("/") + "/")

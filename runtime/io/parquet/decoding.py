@@ -1,0 +1,159 @@
+"""Row groups in, frames out: the chunks of the wanted columns become a small file for Polars."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+
+from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import JSON, NULL, Schema, Type
+from mrflow.runtime.expressions.tree import Expr
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.listing import File
+from mrflow.runtime.io.dtypes import column_type, converted, leaves, with_leaves
+from mrflow.runtime.io.parquet import footer as fields
+from mrflow.runtime.io.parquet.footer import AS_JSON, AS_TEXT, Column, Footer, Group, Layout
+from mrflow.runtime.io.parquet.thrift import I64, STRUCT, Struct, key
+
+_UNENCODED, _ALWAYS_NULL = key(1, I64), key(11, STRUCT)
+# Bytes in memory by physical type, where they are not 8.
+_WIDTHS = {fields.BOOLEAN: 1, fields.BYTE_ARRAY: 16, fields.FIXED: 16}
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """The columns of a file. Files with equal schemas share one, and are decoded together."""
+
+    columns: dict[str, Column]
+    dtypes: pl.Schema  # As Polars decodes them.
+    schema: Schema
+    # For some columns, the reader that last asked for them, and how it converts them.
+    conversions: dict[tuple[str, ...], tuple[object, dict[str, Expr]]] = field(default_factory=dict)
+
+    def chunks(self, group: Group, names: Sequence[str]) -> list[Struct]:
+        return [group.chunks[leaf] for name in names for leaf in self.columns[name].leaves]
+
+    def weight(self, group: Group, names: Sequence[str]) -> int:
+        """About how many bytes these columns of a row group take once decoded."""
+        total = group.rows
+        for chunk in self.chunks(group, names):
+            width = _WIDTHS.get(chunk[fields.PHYSICAL], 8)
+            text = chunk.get(fields.SIZES, {}).get(_UNENCODED, chunk[fields.UNCOMPRESSED])
+            total += chunk[fields.VALUES] * width + (text if width == 16 else 0)
+        return total
+
+
+@frozen
+class Source:
+    file: File
+    footer: Footer
+    shape: Shape
+
+
+@contextmanager
+def blaming(*files: File) -> Iterator[None]:
+    """Turns what damaged bytes raise into a message."""
+    try:
+        yield
+    except (*fields.DAMAGE, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        plain = not isinstance(error, LookupError | TypeError | RecursionError)
+        cause = str(error).partition("\n")[0] if plain else "its footer is damaged"
+        if isinstance(error, pl.exceptions.PanicException):
+            cause = "it is damaged"
+        which = " or ".join(dict.fromkeys(file.name for file in files))
+        raise RunError(f"{which} cannot be read as Parquet: {cause}") from error
+
+
+@lru_cache(maxsize=8)
+def opened(file: File, pig: bool) -> Source:
+    if file.compressed:
+        raise RunError(f"{file.name} is a compressed stream", "decompress it: Parquet packs itself")
+    with blaming(file):
+        footer = Footer.read(file.path, file.size)
+        try:
+            return Source(file, footer, _shape(footer.head, pig))
+        except BindError as error:
+            raise ValueError(error.message) from None
+
+
+@lru_cache(maxsize=64)
+def _shape(head: fields.Head, pig: bool) -> Shape:
+    columns = {
+        name: Column(
+            [{**e, **AS_TEXT} if _is_json(e) else e for e in column.elements], column.leaves
+        )
+        for name, column in head.columns.items()
+    }
+    empty = fields.MAGIC + Layout((c.elements for c in columns.values()), False).footer()
+    dtypes = pl.scan_parquet(empty).collect_schema()
+    for name, column in columns.items():
+        if column.has_int96:
+            dtypes[name] = _in_microseconds(dtypes[name])
+    pairs = ((n, _marked(column_type(dtype, pig), head.columns[n])) for n, dtype in dtypes.items())
+    return Shape(columns, dtypes, Schema.of(pairs))
+
+
+def _in_microseconds(dtype: Any) -> Any:
+    """As nanoseconds, Spark's and Hive's times outside the years 1677 to 2262 would be clamped."""
+    match dtype:
+        case pl.Datetime():
+            return pl.Datetime("us", dtype.time_zone)
+        case pl.Struct():
+            return pl.Struct({f.name: _in_microseconds(f.dtype) for f in dtype.fields})
+        case pl.List():
+            return pl.List(_in_microseconds(dtype.inner))
+        case pl.Map():
+            return pl.Map(_in_microseconds(dtype.key), _in_microseconds(dtype.value))
+    return dtype
+
+
+def _is_json(element: Struct) -> bool:
+    return any(element.get(name) == mark for name, mark in AS_JSON.items())
+
+
+def _marked(type_: Type, column: Column) -> Type:
+    if _ALWAYS_NULL in column.elements[0].get(fields.LOGICAL, ()):
+        return NULL
+    marks = [_is_json(element) for element in column.elements if fields.is_leaf(element)]
+    if not any(marks) or len(marks) != len(list(leaves(type_))):
+        return type_
+    remaining = iter(marks)
+    return with_leaves(type_, lambda leaf: JSON if next(remaining) else leaf)
+
+
+def gather(groups: Sequence[tuple[Source, Group]], names: Sequence[str]) -> bytes:
+    """A Parquet file of these columns of these row groups, which all have one shape."""
+    shape = groups[0][0].shape
+    layout = Layout((shape.columns[name].elements for name in names), statistics=False)
+    reads = [(s.file, layout.add(group.rows, shape.chunks(group, names))) for s, group in groups]
+    if not all(0 <= start <= end <= file.size for file, ranges in reads for start, end in ranges):
+        raise ValueError("its footer points outside it")
+    # The chunks are read into their places, and `getvalue` hands over the buffer without a copy.
+    size = len(fields.MAGIC) + sum(end - start for _, ranges in reads for start, end in ranges)
+    ending = layout.footer()
+    buffer = io.BytesIO(bytes(size + len(ending)))
+    with buffer.getbuffer() as view:
+        at = len(fields.MAGIC)
+        view[:at], view[size:] = fields.MAGIC, ending
+        for file, ranges in reads:
+            at += storage.read_into(file.path, ranges, view[at:size])
+    if at < size:
+        raise ValueError("it became shorter while it was being read")
+    return buffer.getvalue()
+
+
+def decode(data: bytes, shape: Shape, names: Sequence[str], start: int, rows: int) -> pl.DataFrame:
+    stated = any(shape.columns[name].has_int96 for name in names)
+    dtypes = {name: shape.dtypes[name] for name in names} if stated else None
+    query = pl.scan_parquet(data, schema=dtypes, use_statistics=False, parallel="none")
+    frame = query.slice(start, rows).collect()
+    if frame.height != rows:
+        raise ValueError("it has fewer rows than its footer says")
+    return pl.DataFrame([converted(values, shape.schema[values.name]) for values in frame])

@@ -1,0 +1,222 @@
+"""The footer of a Parquet file: its columns, and where each row group keeps them.
+
+Polars decodes and encodes the pages. Knowing the footer lets us hand it just the bytes that a task
+needs, from any store, and join files that it wrote without decoding them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import field
+
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.fs import storage
+from mrflow.runtime.io.parquet.thrift import (
+    BINARY,
+    I32,
+    I64,
+    LIST,
+    STRUCT,
+    Struct,
+    encode,
+    key,
+    read_list_head,
+    read_struct,
+    read_value,
+)
+
+MAGIC = b"PAR1"
+_FIRST_READ = 64 << 10
+_DEEPEST = 100
+# The physical types. The oldest timestamps are INT96.
+BOOLEAN, INT32, INT64, INT96, FLOAT, DOUBLE, BYTE_ARRAY, FIXED = range(8)
+
+# The fields that we use, by the numbers that the format's specification gives them.
+_VERSION, _SCHEMA, _FILE_ROWS, _GROUPS = key(1, I32), key(2, LIST), key(3, I64), key(4, LIST)
+_CREATED_BY, _COLUMN_ORDERS = key(6, BINARY), key(7, LIST)
+PHYSICAL, NAME, _CHILDREN = key(1, I32), key(4, BINARY), key(5, I32)  # Of a schema element.
+CONVERTED, LOGICAL = key(6, I32), key(10, STRUCT)
+_CHUNKS, _GROUP_BYTES, _GROUP_ROWS = key(1, LIST), key(2, I64), key(3, I64)  # Of a row group.
+_OTHER_FILE, _FILE_OFFSET, _METADATA = key(1, BINARY), key(2, I64), key(3, STRUCT)  # Of a chunk.
+VALUES, UNCOMPRESSED, _COMPRESSED = key(5, I64), key(6, I64), key(7, I64)  # Of its metadata.
+_DATA_PAGE, _DICTIONARY_PAGE, STATISTICS = key(9, I64), key(11, I64), key(12, STRUCT)
+SIZES = key(16, STRUCT)
+_ESSENTIAL = (
+    key(1, I32),
+    key(2, LIST),
+    key(3, LIST),
+    key(4, I32),
+    VALUES,
+    UNCOMPRESSED,
+    _COMPRESSED,
+)
+_REQUIRED = {*_ESSENTIAL, _DATA_PAGE}
+
+# How a leaf of the schema says that it is text, or the text of JSON values.
+AS_TEXT: Struct = {CONVERTED: 0, LOGICAL: {key(1, STRUCT): {}}}
+AS_JSON: Struct = {CONVERTED: 19, LOGICAL: {key(12, STRUCT): {}}}
+
+DAMAGE = (ValueError, IndexError, KeyError, TypeError, RecursionError)  # What bad bytes raise here.
+
+
+@frozen
+class Column:
+    """A top-level column."""
+
+    elements: Sequence[Struct]  # Its part of the schema, depth first.
+    leaves: range  # Its chunks in each row group.
+
+    @property
+    def has_int96(self) -> bool:
+        return any(element.get(PHYSICAL) == INT96 for element in self.elements)
+
+
+@frozen
+class Group:
+    """A row group."""
+
+    at: int  # In the footer.
+    first: int  # The number of its first row in the file, from 0.
+    rows: int
+    chunks: Sequence[Struct]  # The metadata of each leaf.
+
+
+@frozen
+class Head:
+    """The schema of a file. Two are equal if their bytes are."""
+
+    data: bytes
+    columns: dict[str, Column] = field(compare=False)
+
+
+class Footer:
+    def __init__(self, data: bytes) -> None:
+        """Reads no further than the schema, as a task needs few of the row groups."""
+        self._data = data
+        fields, at = read_struct(data, 0, until=_FILE_ROWS)
+        self.head = Head(data[:at], _columns(fields[_SCHEMA][1]))
+        rows, at = read_value(data, at, I64)
+        self.rows: int = rows
+        self._groups_at = at + 1  # Past the one byte that announces the next field.
+
+    @staticmethod
+    def read(path: str, size: int) -> Footer:
+        tail = storage.read_range(path, max(0, size - _FIRST_READ), min(size, _FIRST_READ))
+        length = _length(tail)
+        if length + 12 > size:
+            raise ValueError("its footer is longer than it is")
+        if length + 8 > len(tail):
+            tail = storage.read_range(path, size - length - 8, length + 8)
+        return Footer.ending(tail)
+
+    @staticmethod
+    def ending(data: bytes) -> Footer:
+        return Footer(data[-8 - _length(data) : -8])
+
+    def groups(self, at: int | None = None, first: int = 0) -> Iterator[Group]:
+        """All that have rows, or those from a known one on."""
+        if at is None:
+            _, _, at = read_list_head(self._data, self._groups_at)
+        leaves = sum(len(column.leaves) for column in self.head.columns.values())
+        while first < self.rows:
+            group, end = read_struct(self._data, at)
+            chunks = group[_CHUNKS][1]
+            if any(chunk.get(_OTHER_FILE) for chunk in chunks):
+                raise ValueError("its columns are in other files")
+            metadata = [chunk[_METADATA] for chunk in chunks]
+            if len(chunks) != leaves or not all(each.keys() >= _REQUIRED for each in metadata):
+                raise ValueError("its footer is damaged")
+            if (rows := group[_GROUP_ROWS]) > 0:
+                yield Group(at, first, rows, metadata)
+                first += rows
+            at = end
+
+
+def is_leaf(element: Struct) -> bool:
+    return PHYSICAL in element and not element.get(_CHILDREN)
+
+
+def extent(chunk: Struct) -> tuple[int, int]:
+    """Where a chunk's pages begin and end in its file."""
+    # Some writers say 0 for a dictionary that is not there.
+    start = min(chunk.get(_DICTIONARY_PAGE) or chunk[_DATA_PAGE], chunk[_DATA_PAGE])
+    return start, start + chunk[_COMPRESSED]
+
+
+class Layout:
+    """The footer of a new file, whose chunks are laid end to end after `MAGIC`."""
+
+    def __init__(self, columns: Iterable[Sequence[Struct]], statistics: bool) -> None:
+        self._columns = list(columns)
+        self._kept = (*_ESSENTIAL, STATISTICS, SIZES) if statistics else _ESSENTIAL
+        self._groups: list[bytes] = []
+        self._rows, self._end = 0, len(MAGIC)
+
+    def add(self, rows: int, chunks: Sequence[Struct]) -> list[tuple[int, int]]:
+        """Returns the ranges of the old file that are to be copied, in order."""
+        moved, ranges = [], list[tuple[int, int]]()
+        for chunk in chunks:
+            start, end = extent(chunk)
+            # Page indexes and bloom filters lie outside the chunk, and are left behind.
+            metadata = {name: chunk[name] for name in self._kept if name in chunk}
+            for page in (_DATA_PAGE, _DICTIONARY_PAGE):
+                if chunk.get(page):
+                    metadata[page] = chunk[page] - start + self._end
+            moved.append({_FILE_OFFSET: 0, _METADATA: metadata})
+            self._end += end - start
+            if ranges and ranges[-1][1] == start:
+                start = ranges.pop()[0]
+            ranges.append((start, end))
+        size = sum(chunk[UNCOMPRESSED] for chunk in chunks)
+        self._groups.append(
+            encode({_CHUNKS: (STRUCT, moved), _GROUP_BYTES: size, _GROUP_ROWS: rows})
+        )
+        self._rows += rows
+        return ranges
+
+    def footer(self) -> bytes:
+        """With its length and the closing magic."""
+        elements = [element for column in self._columns for element in column]
+        root = {NAME: b"schema", _CHILDREN: len(self._columns)}
+        # Readers trust statistics only with the order stated.
+        by_type: Struct = {key(1, STRUCT): {}}
+        data = encode(
+            {
+                _VERSION: 1,
+                _SCHEMA: (STRUCT, [root, *elements]),
+                _FILE_ROWS: self._rows,
+                _GROUPS: (STRUCT, self._groups),
+                _CREATED_BY: b"mrflow",
+                _COLUMN_ORDERS: (STRUCT, [by_type] * sum(map(is_leaf, elements))),
+            }
+        )
+        return data + len(data).to_bytes(4, "little") + MAGIC
+
+
+def _length(tail: bytes) -> int:
+    if not tail.endswith(MAGIC):
+        raise ValueError("it is encrypted" if tail.endswith(b"PARE") else "it has no footer")
+    return int.from_bytes(tail[-8:-4], "little")
+
+
+def _columns(elements: Sequence[Struct]) -> dict[str, Column]:
+    found: dict[str, Column] = {}
+    at, leaf = 1, 0
+    while at < len(elements):
+        end = _subtree_end(elements, at, 0)
+        own = elements[at:end]
+        leaves = range(leaf, leaf + sum(map(is_leaf, own)))
+        own[0][NAME] = own[0][NAME] or b"$%d" % len(found)
+        if (name := own[0][NAME].decode()) in found:
+            raise ValueError(f"it has two columns called `{name}`")
+        found[name], at, leaf = Column(own, leaves), end, leaves.stop
+    return found
+
+
+def _subtree_end(elements: Sequence[Struct], at: int, depth: int) -> int:
+    if depth > _DEEPEST:
+        raise ValueError(f"its columns are nested more than {_DEEPEST} deep")
+    end = at + 1
+    for _ in range(elements[at].get(_CHILDREN, 0)):
+        end = _subtree_end(elements, end, depth + 1)
+    return end

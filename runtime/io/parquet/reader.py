@@ -1,0 +1,265 @@
+"""`parquet()`: files in, their rows out, by row group and with only the columns that are wanted."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
+
+import polars as pl
+
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import NULL
+from mrflow.runtime.data.bad_records import BadRecords
+from mrflow.runtime.data.batches import Place
+from mrflow.runtime.expressions.tree import Column, Expr
+from mrflow.runtime.fs.listing import File
+from mrflow.runtime.io.base import Extent, Key, Request
+from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
+from mrflow.runtime.io.load import Load
+from mrflow.runtime.io.parquet.decoding import Source, blaming, decode, gather, opened
+from mrflow.runtime.io.parquet.footer import Group
+from mrflow.runtime.io.parquet.statistics import Bounds, bounds_of, may_hold
+from mrflow.runtime.io.typed import TypedReader, convert, rows_before
+
+_LARGEST_BATCH = 4 * BLOCK_SIZE  # Decoding part of a row group costs more for each row.
+_SMALL_FILE = 1 << 18  # The driver does not open a file just to learn that it is small.
+_EXPANSION = 4
+_LEAST_SHARE = 2 << 20  # Less is not worth a task of its own.
+
+
+def parquet(load: Load, *, ragged: bool = False) -> Reader:
+    """The columns of the first file, or those that AS picks by name and casts."""
+    return Parquet.of(load, lambda file: opened(file, load.pig).shape.schema, ragged=ragged)
+
+
+def parquetloader(load: Load) -> Reader:
+    return parquet(load)
+
+
+@frozen
+class GroupPiece(Piece):
+    """Its unit is the row. It says where to find its first row group, to save parsing the rest."""
+
+    group_at: int | None = None
+    group_first: int = 0
+
+
+class Slice(NamedTuple):
+    """The rows of a file from `start` to `end`, which are all in one row group."""
+
+    source: Source
+    group: Group
+    start: int
+    end: int
+
+
+@frozen
+class Parquet(TypedReader):
+    columnar = True
+
+    def weigh(self, file: File) -> int:
+        return file.size * _EXPANSION if file.size <= _SMALL_FILE else _weight(file, self.pig)
+
+    def divide(self, file: File, size: int, request: Request) -> list[Piece]:
+        if file.size <= _SMALL_FILE and file.size * _EXPANSION <= size:
+            return [Piece(file)]
+        source, groups = _groups(file, self.pig)
+        names = self._needed(source, request.columns)
+        kept = [group for group in groups if self._may_pass(source, group, request)]
+        weights = [source.shape.weight(group, names) for group in kept]
+        # Equal shares in whole waves, so that no task is left to run alone at the end.
+        fewest = max(1, -(-sum(weights) // size))
+        in_waves = -(-fewest // request.slots) * request.slots
+        shares = max(fewest, min(in_waves, len(kept), sum(weights) // _LEAST_SHARE))
+        if shares == 1 and _weight(file, self.pig) <= size:
+            return [Piece(file)] if kept else []
+        share = sum(weights) / shares
+        pieces = []
+        before = zip(accumulate(weights), weights, kept, strict=True)
+        for _, run in groupby(before, lambda each: (each[0] - each[1] / 2) // share):
+            _, run_weights, run_groups = zip(*run, strict=True)
+            start, end = run_groups[0].first, run_groups[-1].first + run_groups[-1].rows
+            count = (
+                min(max(1, sum(run_weights) // size), end - start) if len(run_groups) == 1 else 1
+            )
+            edges = [start + (end - start) * n // count for n in range(count + 1)]
+            pieces += [_piece(source, run_groups[0], *edge) for edge in pairwise(edges)]
+        return pieces
+
+    def read(
+        self, pieces: Sequence[Piece], request: Request, bad: BadRecords, extent: Extent
+    ) -> Iterator[Rows]:
+        slices = (each for piece in pieces for each in self._slices(piece, request))
+        for batch in self._batches(slices, request.columns):
+            source = batch[0].source
+            conversions = self._conversions(source, request.columns)
+            for rows in _decoded(batch, self._needed(source, request.columns)):
+                yield convert(rows, conversions, bad)
+
+    def can_cut(self, files: Sequence[File]) -> bool:
+        return True
+
+    def samples(self, files: Sequence[File], count: int, size: int) -> list[Piece]:
+        starts = [0, *accumulate(file.size for file in files)]
+        found: dict[tuple[int, int], Piece] = {}
+        for offset in (starts[-1] * n // count for n in range(count if starts[-1] else 0)):
+            index = bisect_right(starts, offset) - 1
+            source, groups = _groups(file := files[index], self.pig)
+            if total := source.footer.rows:
+                start = (offset - starts[index]) * total // file.size
+                group = groups[bisect_right(groups, start, key=lambda g: g.first) - 1]
+                rows = min(
+                    size * total // _weight(file, self.pig),
+                    starts[-1] * total // file.size // count,
+                )
+                end = min(start + max(1, rows), group.first + group.rows)
+                found[index, start] = _piece(source, group, start, end)
+        return list(found.values())
+
+    def cut(
+        self, files: Sequence[File], columns: tuple[str, ...], bounds: Sequence[Key]
+    ) -> list[list[Piece]]:
+        ranges: list[list[Piece]] = [[]]
+        for file in files:
+            source, groups = _groups(file, self.pig)
+            start, opening = 0, groups[:1]
+            for group in groups:
+                for row in self._cuts_in(source, group, columns, bounds[len(ranges) - 1 :]):
+                    ranges[-1] += [_piece(source, opening[0], start, row)] if start < row else []
+                    ranges.append([])
+                    start, opening = row, [group]
+            ranges[-1] += [_piece(source, each, start, source.footer.rows) for each in opening]
+        return ranges + [[] for _ in range(len(bounds) + 1 - len(ranges))]
+
+    def _cuts_in(
+        self, source: Source, group: Group, columns: tuple[str, ...], bounds: Sequence[Key]
+    ) -> Iterator[int]:
+        """The first row at or past each of the first bounds, for as many as the group has one."""
+        if not bounds:
+            return
+        known, first = self._bounds(source, group, columns[0]), bounds[0][0]
+        comparable = first is not None and type(first) is type(known.high) and not known.floats
+        if comparable and known.high < first:
+            return
+        whole = Slice(source, group, group.first, group.first + group.rows)
+        conversions, found = self._conversions(source, columns), 0
+        for rows in _decoded([whole], self._needed(source, columns)):
+            # What is wrong with a record is reported by the task that reads it.
+            keys = convert(rows, conversions, BadRecords.ignored())
+            for row in accumulate(rows_before(keys.frame, bounds[found:]), max):
+                if row == keys.frame.height:
+                    break
+                found += 1
+                yield (keys.locate(row).number or 0) - 1
+            if found == len(bounds):
+                return
+
+    def _slices(self, piece: Piece, request: Request) -> Iterator[Slice]:
+        source = opened(piece.file, self.pig)
+        self._conversions(source, ())  # Its columns are checked even if it has no rows.
+        known = (piece.group_at, piece.group_first) if isinstance(piece, GroupPiece) else (None, 0)
+        end = source.footer.rows if piece.end is None else piece.end
+        with blaming(piece.file):
+            for group in source.footer.groups(*known):
+                start, stop = max(group.first, piece.start), min(group.first + group.rows, end)
+                if start < stop and self._may_pass(source, group, request):
+                    yield Slice(source, group, start, stop)
+                if stop == end:
+                    return
+
+    def _batches(self, slices: Iterable[Slice], columns: tuple[str, ...]) -> Iterator[list[Slice]]:
+        """Joins small row groups, since a call to Polars has a fixed cost."""
+        held: list[Slice] = []
+        weight = 0
+        for each in slices:
+            shape, group = each.source.shape, each.group
+            own = shape.weight(group, self._needed(each.source, columns))
+            if held and not (
+                shape is held[0].source.shape
+                and weight + own <= BLOCK_SIZE
+                and each.start == group.first
+                and held[-1].end == held[-1].group.first + held[-1].group.rows
+            ):
+                yield held
+                held, weight = [], 0
+            held.append(each)
+            weight += own
+        if held:
+            yield held
+
+    def _conversions(self, source: Source, columns: tuple[str, ...]) -> dict[str, Expr]:
+        # This is asked for each column of each row group, too often to hash two schemas.
+        known = source.shape.conversions
+        if (found := known.get(columns)) is None or found[0] is not self:
+            found = self, self.conversions(source.file, source.shape.schema, columns)
+            known[columns] = found
+        return found[1]
+
+    def _needed(self, source: Source, columns: tuple[str, ...]) -> list[str]:
+        """The file's columns that these come from, in its order, so that reads are contiguous."""
+        values = self._conversions(source, columns).values()
+        needed = {name for value in values for name in value.columns}
+        return [name for name in source.shape.columns if name in needed]
+
+    def _may_pass(self, source: Source, group: Group, request: Request) -> bool:
+        if request.predicate is None:
+            return True
+        if any(value.can_fail for value in self._conversions(source, request.columns).values()):
+            return True
+        return may_hold(request.predicate, partial(self._bounds, source, group))
+
+    def _bounds(self, source: Source, group: Group, name: str) -> Bounds:
+        value, shape = self._conversions(source, (name,))[name], source.shape
+        if not isinstance(value, Column) or value.type.dtype.is_nested() or value.type == NULL:
+            return Bounds()
+        (chunk,) = shape.chunks(group, [value.name])
+        element = shape.columns[value.name].elements[0]
+        return bounds_of(chunk, element, shape.dtypes[value.name], group.rows)
+
+
+@lru_cache(maxsize=8)
+def _groups(file: File, pig: bool) -> tuple[Source, list[Group]]:
+    source = opened(file, pig)
+    with blaming(file):
+        return source, list(source.footer.groups())
+
+
+@lru_cache(maxsize=1 << 16)
+def _weight(file: File, pig: bool) -> int:
+    source, groups = _groups(file, pig)
+    return sum(source.shape.weight(group, list(source.shape.columns)) for group in groups)
+
+
+def _piece(source: Source, group: Group, start: int, end: int) -> Piece:
+    size = source.file.size * (end - start) // source.footer.rows
+    return GroupPiece(source.file, start, end, size, True, group.at, group.first)
+
+
+def _decoded(slices: list[Slice], names: list[str]) -> Iterator[Rows]:
+    """The slices follow each other in the file that `gather` makes of their row groups."""
+    shape, files = slices[0].source.shape, [each.source.file for each in slices]
+    starts = [0, *accumulate(each.end - each.start for each in slices)]
+    weight = sum(shape.weight(s.group, names) * (s.end - s.start) // s.group.rows for s in slices)
+    count = 1 if len(slices) > 1 else min(-(-weight // _LARGEST_BATCH), starts[-1])
+    skipped = slices[0].start - slices[0].group.first
+
+    def locate(start: int, row: int) -> Place:
+        index = bisect_right(starts, start + row) - 1
+        return Place(
+            files[index].name, slices[index].start + start + row - starts[index] + 1, "row"
+        )
+
+    def runs() -> list[tuple[File, int]]:
+        return [(each.source.file, each.end - each.start) for each in slices]
+
+    with blaming(*files):
+        data = gather([(each.source, each.group) for each in slices], names) if names else b""
+        for start, end in pairwise(starts[-1] * n // count for n in range(count + 1)):
+            if names:
+                frame = decode(data, shape, names, skipped + start, end - start)
+            else:
+                frame = pl.DataFrame(height=end - start)
+            yield Rows(frame, partial(locate, start), files[0] if len(slices) == 1 else runs)

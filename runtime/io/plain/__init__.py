@@ -1,0 +1,1 @@
+"""Formats without fields: lines of text, whole files and records of a fixed size."""

@@ -1,0 +1,136 @@
+"""What a STORE says in, a `Target` out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.types import Schema
+from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.compression import split_codec
+from mrflow.runtime.fs.listing import is_pipe
+from mrflow.runtime.io.base import NO_GAPS, Gaps
+from mrflow.runtime.io.options import Format, Registry
+from mrflow.runtime.io.outputs.storer import Stored, Storer
+from mrflow.runtime.io.outputs.targets import (
+    STANDARD_OUTPUT,
+    FileTarget,
+    FolderTarget,
+    StreamTarget,
+    Target,
+)
+
+__all__ = ["WRITING_OPTIONS", "Target", "is_storer", "open_output", "open_output_with"]
+
+_FORMATS = (
+    Format("csv", "csv.writer", (".csv",)),
+    Format("tsv", "csv.writer", (".tsv", ".tab")),
+    Format("text", "plain.writers", (".txt", ".log")),
+    Format("records", "plain.writers"),
+    Format("jsonl", "json.writer", (".jsonl", ".ndjson")),
+    Format("json", "json.writer", (".json",)),
+    Format("parquet", "parquet.writer", (".parquet", ".pq")),
+    Format("avro", "avro.writer", (".avro",)),
+    Format("protobuf", "protobuf.writer", (".pb",)),
+    Format("PigStorage", "pig.writers"),
+    Format("CSVExcelStorage", "pig.writers"),
+    Format("JsonStorage", "pig.writers"),
+    Format("AvroStorage", "avro.writer"),
+    Format("ParquetStorer", "parquet.writer"),
+)
+_STORERS = Registry[Storer]("storer", f"{__package__}", _FORMATS)
+is_storer = _STORERS.has
+# Options that a LOAD has no use for, when it takes the others from the STORE that wrote its path.
+WRITING_OPTIONS = ("compression", "excel", "nulls", "row_group_size")
+
+
+def open_output(
+    target: str,
+    schema: Schema,
+    format: str | None = None,
+    arguments: Sequence[Any] = (),
+    options: Mapping[str, Any] | None = None,
+    *,
+    pig: bool = False,
+    partitioned_by: Sequence[str] = (),
+    zone: str = "UTC",
+    gaps: Gaps = NO_GAPS,
+) -> Target:
+    """The schema has the names to write. Frames are matched to it by position."""
+    if format or pig:
+        chosen = _STORERS.named(format or "PigStorage")
+    else:
+        usual = "csv" if _is_stream(target) else "parquet"
+        chosen = _STORERS.of_path(target) or _STORERS.named(usual)
+    make = _STORERS.bind(chosen, arguments, options or {})
+    codec = split_codec(target.rstrip("/"))[1]
+
+    def storer(columns: Schema) -> Storer:
+        made = make(Stored(columns, codec.name if codec else None, zone, gaps))
+        if codec and not made.suffix:
+            hint = "it has a `compression` option of its own; leave that extension off"
+            raise BindError(f"{chosen.name}() cannot write a {codec.name} stream", hint)
+        return made
+
+    return open_output_with(storer, target, schema, pig=pig, partitioned_by=partitioned_by)
+
+
+def open_output_with(
+    make: Callable[[Schema], Storer],
+    target: str,
+    schema: Schema,
+    *,
+    pig: bool = False,
+    partitioned_by: Sequence[str] = (),
+) -> Target:
+    """Settles the kind of target, and has `make` give a storer for the columns that files hold."""
+    keys, spelled = tuple(partitioned_by), storage.redacted(target)
+    _check_keys(schema, keys)
+    storer = make(schema.select(name for name in schema.names if name not in keys))
+    stream = _is_stream(target)
+    named = storer.joinable and not pig and _STORERS.of_path(target) and not target.endswith("/")
+    if keys and (stream or named):
+        hint = "name a folder, and its format with USING"
+        raise BindError(f"PARTITIONED BY writes folders, and '{spelled}' is one file", hint)
+    if stream:
+        if not storer.joinable:
+            raise BindError(f"this storer writes a folder of files, and '{spelled}' is a stream")
+        path = target if target == STANDARD_OUTPUT else storage.absolute(target)
+        return StreamTarget(spelled, path, schema, storer)
+    path = _resolved(target)
+    if not named:
+        return FolderTarget(spelled, path, schema, storer, keys, storer.overwrites, pig=pig)
+    if storer.suffix and split_codec(target)[1] is None:
+        hint = f"call it '{spelled}{storer.suffix}'"
+        raise BindError(f"'{spelled}' would be compressed, and its name does not say so", hint)
+    return FileTarget(spelled, path, schema, storer, (), storer.overwrites)
+
+
+def _is_stream(target: str) -> bool:
+    """`/dev/stdout` is one even when the shell has sent it to a file."""
+    return is_pipe(target) or target.startswith(("/dev/std", "/dev/fd/"))
+
+
+def _resolved(target: str) -> str:
+    """A link is written through, as any program would."""
+    path = storage.absolute(target.removeprefix("file://"))
+    if not target or "\0" in target or (storage.is_url(path) and not _has_key(path)):
+        raise BindError(f"{storage.redacted(target)!r} does not name a file or folder to write")
+    return path if storage.is_url(path) else os.path.realpath(path)
+
+
+def _has_key(url: str) -> bool:
+    return "/" in url.partition("://")[2]
+
+
+def _check_keys(schema: Schema, keys: tuple[str, ...]) -> None:
+    for key in keys:
+        if keys.count(key) > 1:
+            raise BindError(f"PARTITIONED BY lists `{key}` twice")
+        if schema[key].dtype.is_nested():
+            raise BindError(f"`{key}` is {schema[key]}, which cannot name a folder")
+    if len(keys) == len(schema.fields):
+        hint = "leave at least one out of PARTITIONED BY" if keys else None
+        raise BindError("there are no columns for the files to hold", hint)

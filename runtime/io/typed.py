@@ -1,0 +1,204 @@
+"""For formats whose files have types of their own: the script's columns from those of each file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import field
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any, Self
+
+import polars as pl
+
+from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import (
+    FLOATS,
+    INTEGERS,
+    NULL,
+    STRING,
+    UNTYPED,
+    Decimal,
+    Schema,
+    Tuple,
+    Type,
+)
+from mrflow.runtime.data.bad_records import BadRecord, BadRecords
+from mrflow.runtime.data.batches import Locate, pick
+from mrflow.runtime.data.keys import ascending, encoded
+from mrflow.runtime.expressions.scope import evaluate
+from mrflow.runtime.expressions.tree import Column, Expr, Literal
+from mrflow.runtime.fs.listing import File
+from mrflow.runtime.io.base import Key, Request
+from mrflow.runtime.io.dtypes import storable, type_of
+from mrflow.runtime.io.files.reader import Reader, Rows
+from mrflow.runtime.io.load import Load
+
+
+@frozen
+class TypedReader(Reader):
+    pig: bool = field(default=False, kw_only=True)
+    # The script listed the columns, so files may have others. Pig's lists go by position if their
+    # names are not the file's.
+    chosen: bool = field(default=False, kw_only=True)
+    cast: frozenset[str] = field(default=frozenset(), kw_only=True, repr=False)  # Typed by AS.
+    ragged: bool = field(default=False, kw_only=True)  # A column that a file lacks is null there.
+
+    @classmethod
+    def of(cls, load: Load, own: Callable[[File], Schema], **settings: Any) -> Self:
+        """`own` gives the schema of a file, and is called only if AS leaves something open."""
+        schema = load.stated
+        if schema is None:
+            files = [] if load.pending else load.files()
+            if not files and not load.pending:
+                raise BindError(
+                    f"'{load.path}' has no files to show its columns", "list them with AS"
+                )
+            schema = load.pending or own(files[0])
+            if load.declared:
+                names = [name for name, _ in load.declared]
+                sources = _sources(names, schema, load.pig, f"'{load.path}'")
+                schema = Schema.of((n, type_ or schema[sources[n]]) for n, type_ in load.declared)
+        cast = frozenset(name for name, type_ in load.declared or () if type_)
+        return cls(schema, pig=load.pig, chosen=bool(load.declared), cast=cast, **settings)
+
+    def can_reject(self, request: Request) -> bool:
+        return not self.cast.isdisjoint(request.columns)
+
+    def conversions(self, file: File, own: Schema, columns: tuple[str, ...]) -> dict[str, Expr]:
+        """Each column in terms of the file's own."""
+        try:
+            return _conversions(self, own, columns)
+        except BindError as error:
+            raise RunError(f"{file.name}{error.message}", error.hint) from None
+
+
+def _sources(names: Sequence[str], own: Schema, pig: bool, what: str) -> dict[str, str]:
+    """The file's name for each of the script's."""
+    found = {name: source for name in names if (source := _source(name, own))}
+    if len(found) == len(names):
+        return found
+    if pig and len(names) <= len(own.names):
+        return dict(zip(names, own.names, strict=False))
+    name = next(name for name in names if name not in found)
+    close = get_close_matches(name, own.names, n=1)
+    hint = f"did you mean `{close[0]}`?" if close else f"it has {', '.join(own.names)}"
+    raise BindError(
+        f"{what} has no column `{name}`", f"{hint}; if only some files lack it, say ragged=true"
+    )
+
+
+def _source(name: str, own: Schema) -> str | None:
+    alike = [each for each in own.names if each.casefold() == name.casefold()]
+    return name if name in alike else alike[0] if len(alike) == 1 else None
+
+
+@lru_cache(maxsize=64)
+def _conversions(reader: TypedReader, own: Schema, columns: tuple[str, ...]) -> dict[str, Expr]:
+    """Its messages are to follow the name of a file."""
+    names = [name for name in reader.schema.names if not reader.ragged or _source(name, own)]
+    sources = _sources(names, own, reader.pig and reader.chosen, "")
+    if not reader.chosen and (extra := [n for n in own.names if n not in sources.values()]):
+        hint = "list the columns to read with AS, and say ragged=true if some files lack one"
+        raise BindError(f" has a column `{extra[0]}` that the first file lacks", hint)
+    return {
+        name: _conversion(Column(source, own[source]), name, reader)
+        if (source := sources.get(name))
+        else Literal(None, reader.schema[name])
+        for name in columns
+    }
+
+
+def _conversion(column: Column, name: str, reader: TypedReader) -> Expr:
+    wanted = reader.schema[name]
+    if column.type.dtype == wanted.dtype and (name not in reader.cast or column.type != STRING):
+        return column
+    if column.type == wanted or (column.type, wanted) == (STRING, UNTYPED):
+        return column
+    from mrflow.runtime.functions import Env, cast, common_type
+    from mrflow.runtime.functions.casts import untyped
+
+    mismatch = f" has `{column.name}` as {column.type}, and not {wanted}"
+    if _reordered(column.type, wanted):
+        raise BindError(mismatch, "list the fields of a tuple in the file's order")
+    env = Env(pig=reader.pig)
+    try:
+        value: Expr = column
+        fractions = column.type in FLOATS or isinstance(column.type, Decimal)
+        if fractions and wanted in INTEGERS and not reader.pig:
+            value = cast(value, STRING, env)  # So that 3.9 is a bad record, as it is in text.
+        value = untyped(value, env) if wanted == UNTYPED else cast(value, wanted, Env())
+        if name in reader.cast or _restores(column.type, wanted):
+            return value
+        if not value.can_fail and common_type((column.type, wanted), reader.pig) == wanted:
+            return value
+    except BindError:
+        pass
+    raise BindError(mismatch, "state with AS a type that suits every file")
+
+
+def _restores(stored: Type, wanted: Type) -> bool:
+    """Whether a storer would have written the one as the other."""
+    return stored == NULL or type_of(stored.dtype) == type_of(storable(wanted).dtype)
+
+
+def _reordered(own: Type, wanted: Type) -> bool:
+    """A cast goes by position, so it would swap the values of such fields."""
+    if isinstance(own, Tuple) and isinstance(wanted, Tuple):
+        return any(
+            (a.name != b.name and b.name in own.names) or _reordered(a.type, b.type)
+            for a, b in zip(own, wanted, strict=False)
+        )
+    inner = [getattr(t, "element", None) or getattr(t, "value", None) for t in (own, wanted)]
+    return inner[0] is not None and inner[1] is not None and _reordered(inner[0], inner[1])
+
+
+def convert(rows: Rows, conversions: dict[str, Expr], bad: BadRecords) -> Rows:
+    """From the file's columns to the script's, without the rows on which a cast fails."""
+    if all(isinstance(value, Column) and value.name == n for n, value in conversions.items()):
+        return Rows(pick(rows.frame, conversions), rows.locate, rows.file)
+    result = evaluate(rows.frame, conversions)
+    if result.failed is None:
+        return Rows(result.frame, rows.locate, rows.file)
+    bad.add(
+        BadRecord(r.cause, rows.locate(r.row), r.detail, hint=r.hint) for r in result.rejections
+    )
+    return _without(Rows(result.frame, rows.locate, rows.file), result.failed)
+
+
+def from_objects(
+    columns: dict[str, list[Any]],
+    height: int,
+    schema: Schema,
+    file: File,
+    locate: Locate,
+    bad: BadRecords,
+) -> Rows:
+    """For a library that decodes into Python's values. One that its type cannot hold is bad."""
+    from mrflow.runtime.functions.values.from_python import from_python
+
+    built, faults = [], dict[int, BadRecord]()
+    for name, values in columns.items():
+        series, wrong = from_python(values, schema[name])
+        built.append(series.alias(name))
+        cause = f"`{name}` is not a {schema[name]}"
+        faults = {row: BadRecord(cause, locate(row), why) for row, why in wrong.items()} | faults
+    rows = Rows(pl.DataFrame(built or None, height=height), locate, file)
+    bad.add(faults[row] for row in sorted(faults))
+    return _without(rows, pl.Series([row in faults for row in range(height)])) if faults else rows
+
+
+def _without(rows: Rows, failed: pl.Series) -> Rows:
+    kept = (~failed).arg_true()
+    runs, start = [], 0
+    for file, count in rows.runs():
+        runs.append((file, count - int(failed.slice(start, count).sum())))
+        start += count
+    return Rows(rows.frame.filter(~failed), lambda row: rows.locate(kept[row]), lambda: runs)
+
+
+def rows_before(keys: pl.DataFrame, bounds: Sequence[Key]) -> list[int]:
+    """How many of these sorted keys lie below each bound."""
+    order = ascending(keys.columns)
+    wanted = pl.DataFrame(list(bounds), keys.schema, orient="row")
+    return encoded(keys, order).search_sorted(encoded(wanted, order), "left").to_list()

@@ -1,0 +1,1 @@
+"""Sorting: the external sort, and top-N."""

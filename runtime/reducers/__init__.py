@@ -1,1 +1,0 @@
-"""What happens to the rows of a partition, whatever their size."""
