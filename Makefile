@@ -1,6 +1,8 @@
 # Every target sets up what it needs in .venv. Only Python 3.11+ and make are required.
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, each process that the tests start would compile mrflow anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-cluster seaweedfs lint bench clean
 
@@ -27,6 +29,7 @@ lint: .venv/lint.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy mrflow
+	$(BIN)/lint-imports --no-cache
 
 # Makes its data once, in benchmarks/data. `make bench BENCH=--help` lists the suites and options.
 bench: .venv/$(if $(filter --peers% cluster,$(BENCH)),peers,bench).installed

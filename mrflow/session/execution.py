@@ -1,4 +1,4 @@
-"""A script and its options in, a finished `RunContext` out. The API and the command line share this."""
+"""Carries out a lowered script, and reports what happened."""
 
 from __future__ import annotations
 

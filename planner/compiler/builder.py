@@ -13,14 +13,13 @@ from mrflow.planner.properties.loops import NO_LOOP, innermost, loops_of
 from mrflow.planner.properties.order import order_of
 from mrflow.planner.properties.partitioning import Partitioning, spread_of
 from mrflow.planner.properties.sizes import size_of
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.batches import Site
 from mrflow.runtime.io.base import Request
 from mrflow.runtime.operators.scan.exchanges import Reread
 from mrflow.runtime.operators.scan.files import Scan
 from mrflow.runtime.operators.shuffle import Write, WriteByHash
 from mrflow.runtime.shuffle.job import Carry, Publication, Source, Step
-
-_LONGEST_PIPELINE = 120  # Each step takes a few frames of a task's stack.
 
 
 @dataclass
@@ -107,7 +106,7 @@ class Builder:
         """Appends a step, in a new stage if this one cannot wait for what the step reads."""
         writers = self.writers(step.reads)
         if (writers and not self.can_wait(tip.draft, writers)) or (
-            tip.length >= _LONGEST_PIPELINE and not step.writes
+            tip.length >= thresholds.longest_pipeline and not step.writes
         ):
             tip = self.reread([tip], max([NO_LOOP, *(writer.loop for writer in writers)]))
         tip.draft.after.update(dict.fromkeys(writers))

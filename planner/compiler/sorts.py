@@ -6,6 +6,7 @@ from mrflow.planner import nodes as n
 from mrflow.planner.compiler.builder import Builder
 from mrflow.planner.compiler.drafts import Cursor, Stream
 from mrflow.planner.nodes import passing
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import LONG
 from mrflow.runtime.expressions.tree import Literal
 from mrflow.runtime.operators.in_place import MapSideReduce
@@ -18,7 +19,6 @@ from mrflow.runtime.operators.shuffle import WriteByRange
 from mrflow.runtime.operators.sort.reducer import SortReducer
 from mrflow.runtime.operators.sort.top_n import TopN
 
-_ONE_REDUCER_BYTES = 1 << 20  # Sampling less than this would take longer than sorting it.
 _ROWS_PER_SAMPLE = 256
 
 
@@ -28,7 +28,7 @@ def sort(node: n.Sort, builder: Builder) -> Stream:
         return builder.add_to(stream, MapSideReduce(reducer, site=node.site))
     if node.limit is not None:
         stream = builder.add_to(stream, TopN(node.keys, node.limit, site=node.site))
-    small = node.parallel is None and builder.sizes[node.input].most <= _ONE_REDUCER_BYTES
+    small = node.parallel is None and builder.sizes[node.input].most <= thresholds.one_reducer_bytes
     if small or node.limit is not None or node.parallel == 1:
         tip = builder.stage(Shuffled((builder.write(stream),), reducer), "reduce", single=True)
     else:

@@ -2,15 +2,18 @@
 
 A frozen dataclass compiles six methods for each class. With hundreds of classes, that was a third
 of the time of a short run. This compiles only `__init__`, and only once a class gets an instance.
-mypy keeps the values immutable.
+mypy keeps the values immutable. With `MRFLOW_FREEZE` set, as in the tests, assignment also raises.
 """
 
+import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import FrozenInstanceError, dataclass, field, fields
 from operator import attrgetter
 from typing import Any, TypeVar, dataclass_transform
 
 T = TypeVar("T")
+
+_ENFORCED = "MRFLOW_FREEZE" in os.environ
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
@@ -23,6 +26,8 @@ def frozen(cls: type[T]) -> type[T]:
     made._identity = attrgetter("__class__", *(f.name for f in fields(made) if f.compare))
     if made.__eq__ is object.__eq__:
         made.__eq__, made.__hash__ = _equal, _hash
+    if _ENFORCED:
+        made.__setattr__ = _set_once
     if made.__repr__ is object.__repr__:
         made.__repr__ = _repr
     return cls
@@ -36,6 +41,12 @@ def _deferred_init(cls: Any) -> Callable[..., None]:
         cls.__init__(self, *arguments, **keywords)
 
     return init
+
+
+def _set_once(self: Any, name: str, value: Any) -> None:
+    if name in self.__dict__ or name not in self.__dataclass_fields__:
+        raise FrozenInstanceError(f"cannot assign to `{name}` of a {type(self).__name__}")
+    self.__dict__[name] = value
 
 
 def _equal(self: Any, other: Any) -> bool:

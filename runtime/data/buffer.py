@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-BATCH_BYTES = 4 << 20
+from mrflow.runtime.core.thresholds import thresholds
+
 _VIEW_BYTES = 16
 _MOST_PINNED_BATCHES = 12
 
@@ -20,8 +21,9 @@ def concat(frames: list[pl.DataFrame], contiguous: bool = True) -> pl.DataFrame:
     return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=contiguous)
 
 
-def coalesced(frames: Iterable[pl.DataFrame], size: int = BATCH_BYTES) -> Iterator[pl.DataFrame]:
+def coalesced(frames: Iterable[pl.DataFrame], size: int | None = None) -> Iterator[pl.DataFrame]:
     """The same rows in order, with small frames joined and large ones cut."""
+    size = size or thresholds.batch_bytes
     buffer = Buffer(compacting=False)
     for frame in frames:
         buffer.add(frame)
@@ -31,8 +33,8 @@ def coalesced(frames: Iterable[pl.DataFrame], size: int = BATCH_BYTES) -> Iterat
         yield buffer.take()
 
 
-def sliced(frame: pl.DataFrame, size: int = 2 * BATCH_BYTES) -> Iterator[pl.DataFrame]:
-    slices = size_of(frame) // size + 1
+def sliced(frame: pl.DataFrame, size: int | None = None) -> Iterator[pl.DataFrame]:
+    slices = size_of(frame) // (size or 2 * thresholds.batch_bytes) + 1
     step = max(1, -(-frame.height // slices))
     for start in range(0, frame.height, step):
         yield frame.slice(start, step)

@@ -5,17 +5,21 @@ from itertools import takewhile
 
 import polars as pl
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.batches import col, pick
 from mrflow.runtime.data.keys import SortKey, integer_span
 
-_FEW_ROWS = 2048
 _SHORTEST_RUN = 3
 _PADDING = bytes(8)
 
 
 def sort(frame: pl.DataFrame, keys: Sequence[SortKey]) -> pl.DataFrame:
     first = frame[keys[0].name]
-    if frame.height <= _FEW_ROWS or first.dtype not in (pl.String, pl.Binary) or first.has_nulls():
+    if (
+        frame.height <= thresholds.few_sorted_rows
+        or first.dtype not in (pl.String, pl.Binary)
+        or first.has_nulls()
+    ):
         directions = [key.descending for key in keys]
         return frame.sort([col(k.name) for k in keys], descending=directions, nulls_last=directions)
     if (ranks := _ranks_by_runs(first)) is not None:
@@ -45,7 +49,7 @@ def _ranks_by_runs(values: pl.Series) -> pl.Series | None:
     def begin_runs(some: pl.Series) -> pl.Series:
         return pl.Series([True]).append(some.slice(1) != some.head(-1))
 
-    glance = values.slice(values.len() // 2, _FEW_ROWS)
+    glance = values.slice(values.len() // 2, thresholds.few_sorted_rows)
     if _SHORTEST_RUN * begin_runs(glance).sum() > glance.len():
         return None
     firsts = begin_runs(values)

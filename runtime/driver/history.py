@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mrflow.runtime.core.errors import UsageError
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.events.log import LogWriter, is_locked, last_event, read_log
 from mrflow.runtime.events.types import RunEnded, RunStarted
 from mrflow.runtime.executors import machine
@@ -22,7 +23,6 @@ from mrflow.runtime.fs import storage
 
 _LOG = "events.jsonl"
 _WORK = re.compile(r"mrflow-\d{8}-\d{6}-[0-9a-f]{8}")
-_KEPT_RUNS = 200
 _SECONDS_TO_START = 60  # A folder without a log is not touched until it is this old.
 
 
@@ -207,6 +207,6 @@ def _forget_oldest() -> None:
     """A link to a log that is still in its work folder stays, so that `clean` finds the folder."""
     entries = _scan(history_folder())
     entries.sort(key=lambda entry: entry.stat(follow_symlinks=False).st_mtime_ns)
-    for entry in entries[:-_KEPT_RUNS]:
+    for entry in entries[: -thresholds.kept_runs]:
         if not os.path.exists(entry.path) or not (entry.is_symlink() or is_locked(entry.path)):
             os.unlink(entry.path)

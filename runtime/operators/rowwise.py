@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.bad_records import BadRecord
 from mrflow.runtime.data.batches import ORIGIN, Batch, pick, shown
 from mrflow.runtime.data.buffer import cut_by_weight
@@ -16,7 +17,6 @@ from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
 
 _GROWTH = 6  # Each element of a flattened bag gets the other fields of its row.
-_CELLS = 1 << 20  # In a batch of flattened rows.
 
 
 def columns_text(columns: tuple[tuple[str, Expr], ...]) -> str:
@@ -123,7 +123,7 @@ class Flatten(Step):
 
     def open(self, context: Context, then: Operator) -> Operator:
         def flatten(batch: Batch) -> Iterator[pl.DataFrame]:
-            most = max(1, _CELLS // batch.frame.width)
+            most = max(1, thresholds.batch_cells // batch.frame.width)
             lengths = batch.frame[self.bag].list.len().cast(pl.Int64)
             for part in cut_by_weight(batch.frame, lengths, most):
                 rows = part.explode(

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.events.types import AttemptEnded, AttemptStarted
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.failures import Setback, TransientError
@@ -23,10 +24,8 @@ from mrflow.runtime.shuffle.files import Listing, LostOutput, Segment
 from mrflow.runtime.shuffle.job import Program, Stage
 
 # A task may have this many points of setbacks: six I/O errors or deaths, or three timeouts.
-PATIENCE = 6
 MOST_LOSSES = 4
 _TIMEOUT_POINTS = 2
-_FIRST_PAUSE = 0.25  # Seconds after an I/O error. It doubles.
 
 
 class Launch(NamedTuple):
@@ -111,7 +110,7 @@ class Scheduler:
         elif isinstance(error, LostOutput) and error.exchange in run.inputs:
             self._lose(flight, error, missing)
         elif isinstance(error, TransientError | LostOutput):  # The latter, of its own spill.
-            pause = _FIRST_PAUSE * 2**task.setbacks
+            pause = thresholds.first_retry_seconds * 2**task.setbacks
             self._set_back(flight, 1, error.message, "run again with --resume once that is fixed")
             self._retry(flight, now + pause)
         elif isinstance(error, Setback):
@@ -198,7 +197,7 @@ class Scheduler:
 
     def _set_back(self, flight: RunningAttempt, points: int, reason: str, hint: str | None) -> None:
         flight.task.setbacks += points
-        if flight.task.setbacks >= PATIENCE and not flight.task.flights:
+        if flight.task.setbacks >= thresholds.max_setbacks and not flight.task.flights:
             task = flight.run.describe(flight.task)
             raise Setback(f"{task} failed on every try, the last time because {reason}", hint)
 

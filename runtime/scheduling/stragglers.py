@@ -3,11 +3,10 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.scheduling.graph import RunningAttempt
 
 _SLOWER = 3  # Times as long as most of its peers.
-_LEAST_SECONDS = 2.0  # Below this, replacing the loser's worker costs more than a backup saves.
-_SECONDS_WITHOUT_PEERS = 5.0
 _PEERS = 64
 
 
@@ -28,7 +27,7 @@ class Stragglers:
 
         One that is late but busy may just have more to do, and then its backup is wasted.
         """
-        found, longest = None, _LEAST_SECONDS
+        found, longest = None, thresholds.straggler_seconds
         for flight in flights:
             if flight.started is None or len(flight.task.flights) != 1 or not flight.wanted:
                 continue
@@ -43,5 +42,5 @@ class Stragglers:
         found = self._peers[flight.run.stage.name]
         peers = sorted(took * max(1, weight / theirs) for took, theirs in found)
         if not peers:
-            return spare and flight.stalled and seconds > _SECONDS_WITHOUT_PEERS
+            return spare and flight.stalled and seconds > thresholds.lone_straggler_seconds
         return seconds > _SLOWER * peers[len(peers) * 3 // 4]

@@ -58,7 +58,7 @@ class Source(ABC):
         return False
 
     def review(self, pieces: Sequence[Any], boundaries: Sequence[Any]) -> Mapping[int, TaskSplit]:
-        """In the driver: checks the last of the boundaries against those before it, which have passed.
+        """In the driver: checks the last boundary against those before it, which have passed.
 
         Returns the tasks that must run again, with their corrected pieces, or raises a `RunError`.
         """

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import polars as pl
 
-from mrflow.runtime.data.buffer import BATCH_BYTES, Buffer, sliced
+from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.data.buffer import Buffer, sliced
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.files import SegmentWriter, Written
 
 Choose = Callable[[pl.DataFrame], pl.Series]  # The partition of each row.
 
-_BLOCK_BYTES = 256 << 10  # Large enough that the fixed cost of an Arrow stream does not show.
 _SHARED_BYTES = 96 << 10  # Smaller partitions share a stream, which a reader of one decodes whole.
 _MOST_SHARING = 64  # Fewer than the bytes of any stream.
 
@@ -28,7 +28,11 @@ class PartitionedWriter:
         self._partitions = partitions
         self._choose = choose if partitions > 1 else None
         self._buffer = Buffer()
-        wanted = max(BATCH_BYTES, partitions * _BLOCK_BYTES) if self._choose else _BLOCK_BYTES
+        wanted = (
+            max(thresholds.batch_bytes, partitions * thresholds.block_bytes)
+            if self._choose
+            else thresholds.block_bytes
+        )
         self._run_bytes = min(wanted, context.settings.operator_memory)
 
     def write(self, frame: pl.DataFrame) -> None:
@@ -64,7 +68,7 @@ class PartitionedWriter:
 def _streams(starts: Sequence[int], row_bytes: float) -> Iterator[dict[int, int]]:
     """For each stream of a run, how many rows of which partitions it takes."""
     # A hot partition is cut too, since its reader holds a block several times over.
-    most = max(1, int(BATCH_BYTES / row_bytes))
+    most = max(1, int(thresholds.batch_bytes / row_bytes))
     shared = min(most, _SHARED_BYTES / row_bytes)
     counts: dict[int, int] = {}
     held = 0

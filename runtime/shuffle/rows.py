@@ -13,7 +13,7 @@ from itertools import accumulate, chain
 import polars as pl
 from xxhash import xxh3_128_hexdigest
 
-from mrflow.runtime.data.buffer import BATCH_BYTES, Buffer, coalesced, concat, size_of
+from mrflow.runtime.data.buffer import Buffer, coalesced, concat, size_of
 from mrflow.runtime.fs import storage
 from mrflow.runtime.shuffle import remote
 from mrflow.runtime.shuffle.context import Context
@@ -45,7 +45,7 @@ class Rows:
         """All of the rows, of which there must be some."""
         return concat(list(self._pieces()))
 
-    def batches(self, size: int = BATCH_BYTES) -> Iterator[pl.DataFrame]:
+    def batches(self, size: int | None = None) -> Iterator[pl.DataFrame]:
         return coalesced(self._pieces(), size)
 
     def sample(self, count: int) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from mrflow.runtime.core.errors import RunError, UsageError
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.driver import history
 from mrflow.runtime.driver.options import Options
 from mrflow.runtime.driver.run import RunContext
@@ -44,7 +45,7 @@ def test_clean_keeps_the_log_and_whatever_is_not_a_work_folder():
 
 
 def test_only_the_latest_runs_are_listed(monkeypatch):
-    monkeypatch.setattr(history, "_KEPT_RUNS", 2)
+    monkeypatch.setattr(thresholds, "kept_runs", 2)
     for number in range(4):
         with RunContext(Options(), script=str(number)) as run:
             pass

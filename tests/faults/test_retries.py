@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.driver.execution import Execution
 from mrflow.runtime.events.types import AttemptEnded, AttemptStarted, StagesReset
 from mrflow.runtime.executors import inline
 from mrflow.runtime.executors.task import run_attempt
 from mrflow.runtime.fs import storage
 from mrflow.runtime.io.outputs.targets import StoredTarget
-from mrflow.runtime.scheduling import scheduler, stragglers
 from tests.faults.rig import (
     JOB,
     SUMS,
@@ -41,7 +41,7 @@ def fail_shuffle_writes(monkeypatch, code, which):
         return real(path)
 
     monkeypatch.setattr(storage, "open_write", open_write)
-    monkeypatch.setattr(scheduler, "_FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(thresholds, "first_retry_seconds", 0.001)
     return opened
 
 
@@ -57,7 +57,7 @@ def test_dead_workers_are_replaced():
 
 
 def test_counters_count_once_despite_a_retry_and_a_backup(monkeypatch):
-    monkeypatch.setattr(stragglers, "_LEAST_SECONDS", 0.2)
+    monkeypatch.setattr(thresholds, "straggler_seconds", 0.2)
     Path("in/1.csv").write_text("10\nxx\n12\n13\nyy\n15\n16\n17\n18\n19\n")
     set_trap("map", 18, "die")
     set_trap("map", 19, "sleep")
@@ -70,7 +70,7 @@ def test_counters_count_once_despite_a_retry_and_a_backup(monkeypatch):
 
 
 def test_a_frozen_attempt_loses_to_its_backup_and_never_wakes(monkeypatch):
-    monkeypatch.setattr(stragglers, "_LEAST_SECONDS", 0.2)
+    monkeypatch.setattr(thresholds, "straggler_seconds", 0.2)
     set_trap("reduce", 1, "freeze")
     assert_right(run_job(workers=2))
     assert "superseded" in [event.status for event in events(AttemptEnded)]
@@ -78,7 +78,7 @@ def test_a_frozen_attempt_loses_to_its_backup_and_never_wakes(monkeypatch):
 
 
 def test_a_lone_task_that_sleeps_gets_a_backup(monkeypatch):
-    monkeypatch.setattr(stragglers, "_SECONDS_WITHOUT_PEERS", 0)
+    monkeypatch.setattr(thresholds, "lone_straggler_seconds", 0)
     set_trap("map", 3, "sleep")
     assert_right(run_job("--split-size", "1MB", workers=2))
     assert next(event for event in events(AttemptStarted) if event.backup).task == 0
@@ -114,7 +114,7 @@ def test_a_worker_killed_between_writing_and_reporting_leaves_no_second_file(mon
 
 
 def test_when_every_attempt_dies_the_old_output_stays(monkeypatch):
-    monkeypatch.setattr(scheduler, "PATIENCE", 1)
+    monkeypatch.setattr(thresholds, "max_setbacks", 1)
     Path("out.csv").write_text("n\n9\n")
     set_trap("reduce", 2, "die", times=9)
     result = run_job("--overwrite", workers=1)
@@ -138,7 +138,7 @@ def test_a_hung_task_is_ended_and_tried_again():
 
 
 def test_a_task_that_always_hangs_fails_the_run_and_says_where(monkeypatch):
-    monkeypatch.setattr(scheduler, "PATIENCE", 2)
+    monkeypatch.setattr(thresholds, "max_setbacks", 2)
     set_trap("map", 5, "sleep", times=9)
     result = run_job("--task-timeout", 1.5, workers=1)
     assert result.code == 1

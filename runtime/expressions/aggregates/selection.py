@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import polars as pl
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.expressions.aggregates.distinct import scrambled
-
-_PIVOTS = 1 << 15
 
 # Frames of `value` and `weight`, afresh on each call. A value of weight 3 takes three ranks.
 Passes = Callable[[], Iterable[pl.DataFrame]]
@@ -47,9 +46,9 @@ def _pivots(passes: Passes) -> pl.Series | None:
     sample: pl.Series | None = None
     for rows in passes():
         sample = (rows["value"] if sample is None else pl.concat([sample, rows["value"]])).unique()
-        if sample.len() > _PIVOTS:
+        if sample.len() > thresholds.pivots:
             draws = scrambled(sample)
-            sample = sample.filter(draws <= draws.bottom_k(_PIVOTS).sort()[-1:])
+            sample = sample.filter(draws <= draws.bottom_k(thresholds.pivots).sort()[-1:])
     return None if sample is None or sample.is_empty() else sample.sort()
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.io.files.chunks import MAX_RECORD
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.io.varints import read_varint, unzigzag, varint, zigzag
 
 MARKER_SIZE = 16
 _MAGIC = b"Obj\x01"
-_LARGEST_BLOCK = 4 * MAX_RECORD
+_LARGEST_BLOCK = 4 * thresholds.max_record
 _STEP = 1 << 16
 
 

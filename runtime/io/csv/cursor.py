@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.listing import File
 from mrflow.runtime.io.csv.syntax import Dialect, syntax_of
-from mrflow.runtime.io.files.chunks import MAX_RECORD, Chunk, Coding, chunks, line_start
+from mrflow.runtime.io.files.chunks import Chunk, Coding, chunks, line_start
 from mrflow.runtime.io.files.reader import Piece
 
 _NEARBY = 64 << 10
@@ -46,7 +47,7 @@ class Cursor:
         syntax, quote = syntax_of(dialect), dialect.quote.encode()
         taken, record = [tail], syntax.scan(tail.data, 1, len(tail.data))
         size, scanned = len(tail.data), 0
-        while record.undecided and size <= MAX_RECORD and self.peek():
+        while record.undecided and size <= thresholds.max_record and self.peek():
             taken.append(chunk := self._ahead.popleft())
             size += len(chunk.data)
             # An open field can end only at a quote that is not doubled.

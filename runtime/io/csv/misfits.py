@@ -7,18 +7,19 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.bad_records import BadRecord
 from mrflow.runtime.io.csv.structure import Structure
 from mrflow.runtime.io.csv.syntax import UNCLOSED, Dialect
 from mrflow.runtime.io.files.blocks import NOT_TEXT, Block
-from mrflow.runtime.io.files.chunks import ENCODING_HINT, MAX_RECORD
+from mrflow.runtime.io.files.chunks import ENCODING_HINT
 from mrflow.runtime.io.files.vectors import all_but, counting, indexes, positions
 
 _FEW_FIELDS, _MANY_FIELDS = "it has too few fields", "it has too many fields"
 _QUOTING = "a quote inside a quoted field is written twice; if nothing is quoted, say quote=''"
 _HINTS = {
     NOT_TEXT: ENCODING_HINT,
-    UNCLOSED: f"a record may take up to {MAX_RECORD >> 20} MB; {_QUOTING}",
+    UNCLOSED: f"a record may take up to {thresholds.max_record >> 20} MB; {_QUOTING}",
     _FEW_FIELDS: "if the header is further down, skip= passes over the lines above it",
     _MANY_FIELDS: "a field that holds the delimiter needs quotes; for a title, say skip=1",
 }

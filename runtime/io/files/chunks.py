@@ -14,11 +14,11 @@ from typing import BinaryIO
 
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.listing import File
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece
 
-MAX_RECORD = 64 << 20
 ENCODING_HINT = (
     "if the file is in another encoding, name it, as in encoding='cp1252' or encoding='utf-16'"
 )
@@ -96,7 +96,7 @@ def line_start(file: File, offset: int) -> int:
         if (found := data.find(b"\n")) >= 0:
             return min(at + found + 1, file.size)
         at, step = at + len(data), min(step * 4, BLOCK_SIZE)
-        if at - offset > MAX_RECORD:
+        if at - offset > thresholds.max_record:
             raise _too_long(file, f"around byte {offset}")
     return file.size
 
@@ -161,7 +161,7 @@ def _streamed(file: File, coding: Coding, size: int) -> Iterator[Chunk]:
             stop = data.rfind(b"\n") + 1
             if not stop or len(rest) + stop < size // 2:
                 rest += data
-                if len(rest) > MAX_RECORD:
+                if len(rest) > thresholds.max_record:
                     raise _too_long(file, f"at line {line}")
                 continue
             lines = b"".join((b"\n" if offset else b"", rest, memoryview(data)[:stop]))
@@ -188,6 +188,6 @@ def _decoded(stream: BinaryIO, file: File, coding: Coding, size: int) -> Iterato
 
 def _too_long(file: File, where: str) -> RunError:
     return RunError(
-        f"{file.name} has a line longer than {MAX_RECORD >> 20} MB, {where}",
+        f"{file.name} has a line longer than {thresholds.max_record >> 20} MB, {where}",
         r"if its lines end in a carriage return alone, say newline='\r'",
     )

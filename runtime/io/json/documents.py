@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
 from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.fs.listing import File
-from mrflow.runtime.io.files.chunks import ENCODING_HINT, MAX_RECORD, Coding
+from mrflow.runtime.io.files.chunks import ENCODING_HINT, Coding
 from mrflow.runtime.io.json.values import TOO_DEEP, Invalid, record
 
 _FINDER = json.JSONDecoder(parse_int=len, parse_float=len)  # It only finds where a value ends.
-_STEP = 1 << 18
 _BLANK = re.compile(r"[ \t\r\n]*")
 
 
@@ -30,7 +30,9 @@ def has_lines(file: File, coding: Coding) -> bool:
     """
     with _text(file, coding) as stream:
         try:
-            line, ended, _ = stream.read(_STEP).lstrip("\ufeff \t\r\n").partition("\n")
+            line, ended, _ = (
+                stream.read(thresholds.json_read_bytes).lstrip("\ufeff \t\r\n").partition("\n")
+            )
             return bool(ended) and line.startswith("{") and bool(record(line))
         except (Invalid, UnicodeError):
             return False
@@ -108,14 +110,16 @@ class _Cursor:
 
     def _extend(self) -> bool:
         held = len(self._text) - self._at
-        if held > MAX_RECORD:
+        if held > thresholds.max_record:
             raise RunError(
-                f"{self._file.name} has a record of more than {MAX_RECORD >> 20} MB,"
+                f"{self._file.name} has a record of more than {thresholds.max_record >> 20} MB,"
                 f" from line {self._line}",
                 "records must be the elements of the outermost array, or follow each other",
             )
         try:
-            more = self._stream.read(max(_STEP, min(held, MAX_RECORD + 1 - held)))
+            more = self._stream.read(
+                max(thresholds.json_read_bytes, min(held, thresholds.max_record + 1 - held))
+            )
         except UnicodeError as error:
             message = f"{self._file.name} is not {self._stream.encoding} text"
             raise RunError(message, ENCODING_HINT) from error

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import UNTYPED, Schema
 from mrflow.runtime.fs.listing import File
 from mrflow.runtime.io.files.chunks import ENCODING_HINT, Coding, chunks
@@ -15,7 +16,6 @@ from mrflow.runtime.io.json.values import records
 from mrflow.runtime.io.load import Load
 from mrflow.runtime.io.options import suggest
 
-SAMPLE_BYTES = 1 << 20
 MOST_COLUMNS = 10_000
 _MOST_FILES, _WINDOWS = 64, 8
 
@@ -80,14 +80,14 @@ def _sample(load: Load, coding: Coding, may_be_documents: bool) -> Iterator[dict
     """Every record of a small input. Of a larger one, some from all over."""
     files = [file for file in load.files() if file.size]
     budget = None
-    if sum(file.weight for file in files) > SAMPLE_BYTES:
+    if sum(file.weight for file in files) > thresholds.json_sample_bytes:
         count = min(len(files), _MOST_FILES)
         files = [files[(len(files) - 1) * n // max(1, count - 1)] for n in range(count)]
-        budget = SAMPLE_BYTES // 2 // count
+        budget = thresholds.json_sample_bytes // 2 // count
     for file in files:
         whole = may_be_documents and not has_lines(file, coding)
         texts = _first_documents if whole else _some_lines
-        yield from records(texts(file, coding, budget or SAMPLE_BYTES))
+        yield from records(texts(file, coding, budget or thresholds.json_sample_bytes))
 
 
 def _first_documents(file: File, coding: Coding, budget: int) -> Iterator[str]:

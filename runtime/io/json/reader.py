@@ -12,6 +12,7 @@ import polars as pl
 from mrflow.runtime.core.counters import warn
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import DOUBLE, LONG, Schema
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords, number_place
 from mrflow.runtime.data.batches import Place
@@ -27,7 +28,6 @@ from mrflow.runtime.io.json.documents import Document, documents, has_lines
 from mrflow.runtime.io.json.values import Invalid, record, records
 from mrflow.runtime.io.values import Column, convert
 
-FEW_LINES = 200  # Python reads this many in the time that a gate takes to compile.
 _SAMPLES, _MOST_GATES, _MOST_NEW_GATES = 64, 6, 3
 _DECODED_AT_ONCE = BLOCK_SIZE // 4  # As Python's objects, text takes ten times the room.
 _OVERHEAD = 100  # Bytes that Python takes for a record, however short.
@@ -124,7 +124,7 @@ class JsonLines(LineReader):
         gates, passes = _gates(self, wanted), lines.is_null().clear(len(lines)).fill_null(False)
         for tried in range(len(gates) + _MOST_NEW_GATES):
             rest = lines.filter(~passes)
-            if len(rest) < FEW_LINES:
+            if len(rest) < thresholds.few_json_lines:
                 break
             pattern = gates[tried] if tried < len(gates) else self._learn(rest, wanted)
             try:
@@ -133,7 +133,7 @@ class JsonLines(LineReader):
                 break
             passes = passes.scatter((~passes).arg_true().filter(more), True) if tried else more
             if tried == len(gates):
-                if more.sum() < FEW_LINES // 2:
+                if more.sum() < thresholds.few_json_lines // 2:
                     break
                 gates.append(pattern)
         del gates[:-_MOST_GATES]
@@ -222,7 +222,7 @@ def _parse(
     except pl.exceptions.PolarsError:
         frame = pl.DataFrame()
     if frame.height != len(lines):
-        if len(lines) <= FEW_LINES // 4 + 1:
+        if len(lines) <= thresholds.few_json_lines // 4 + 1:
             return [], numbers.to_list()
         half = len(lines) // 2
         one = _parse(lines[:half], numbers[:half], wanted)

@@ -18,6 +18,7 @@ from functools import partial
 from operator import call
 from typing import BinaryIO
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.fs import storage
 from mrflow.runtime.io.outputs.storer import Span
 
@@ -25,7 +26,6 @@ Segments = Sequence[Span | bytes]
 Errand = Callable[[Callable[[], None]], None]
 
 _STEP = 8 << 20
-_LARGE = 1 << 20
 _NOTE = ".segments"
 
 _errand: ContextVar[Errand] = ContextVar("run_remotely", default=call)
@@ -113,7 +113,7 @@ def finish(segments: Segments, whole: str) -> None:
             if done < size:
                 pour([segment._replace(start=segment.start + done)], file, in_kernel=True)
                 file.flush()
-                if size >= _LARGE:
+                if size >= thresholds.kernel_copy_bytes:
                     os.unlink(segment.path)
             done = max(0, done - size)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import NULL
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Place
@@ -24,7 +25,6 @@ from mrflow.runtime.io.parquet.footer import Group
 from mrflow.runtime.io.parquet.statistics import Bounds, bounds_of, may_hold
 from mrflow.runtime.io.typed import TypedReader, convert, rows_before
 
-_LARGEST_BATCH = 4 * BLOCK_SIZE  # Decoding part of a row group costs more for each row.
 _SMALL_FILE = 1 << 18  # The driver does not open a file just to learn that it is small.
 _EXPANSION = 4
 _LEAST_SHARE = 2 << 20  # Less is not worth a task of its own.
@@ -243,7 +243,7 @@ def _decoded(slices: list[Slice], names: list[str]) -> Iterator[Rows]:
     shape, files = slices[0].source.shape, [each.source.file for each in slices]
     starts = [0, *accumulate(each.end - each.start for each in slices)]
     weight = sum(shape.weight(s.group, names) * (s.end - s.start) // s.group.rows for s in slices)
-    count = 1 if len(slices) > 1 else min(-(-weight // _LARGEST_BATCH), starts[-1])
+    count = 1 if len(slices) > 1 else min(-(-weight // thresholds.parquet_batch_bytes), starts[-1])
     skipped = slices[0].start - slices[0].group.first
 
     def locate(start: int, row: int) -> Place:

@@ -11,6 +11,7 @@ import polars as pl
 
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import BYTES, STRING, Schema, Type
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.data.batches import Place, pick
@@ -19,7 +20,6 @@ from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.listing import File
 from mrflow.runtime.io.base import Extent, Key, Request
 from mrflow.runtime.io.files.bisection import Span, bisect
-from mrflow.runtime.io.files.chunks import MAX_RECORD
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
 from mrflow.runtime.io.load import Load
 
@@ -33,8 +33,10 @@ def files(load: Load) -> Reader:
 
 def records(load: Load, size: int) -> Reader:
     """Each `size` bytes as `record`."""
-    if not 0 < size <= MAX_RECORD:
-        raise BindError(f"a record has from 1 byte to {MAX_RECORD >> 20} MB, and not {size} bytes")
+    if not 0 < size <= thresholds.max_record:
+        raise BindError(
+            f"a record has from 1 byte to {thresholds.max_record >> 20} MB, and not {size} bytes"
+        )
     return Records(_renamed(load, "records()", record=BYTES), size)
 
 

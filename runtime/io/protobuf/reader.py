@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 from mrflow.runtime.core import types
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import Bag, Map, Schema, Tuple, Type
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.data.batches import Place
 from mrflow.runtime.fs.listing import File
 from mrflow.runtime.io.base import Extent, Request
-from mrflow.runtime.io.files.chunks import MAX_RECORD
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
 from mrflow.runtime.io.load import Load
 from mrflow.runtime.io.protobuf.messages import Definition, is_map, is_timestamp
@@ -169,8 +169,8 @@ def _records(file: File) -> Iterator[bytes]:
             try:
                 if (size := read_varint(stream)) is None:
                     return
-                if size > MAX_RECORD:
-                    raise ValueError(f"it is longer than {MAX_RECORD >> 20} MB")
+                if size > thresholds.max_record:
+                    raise ValueError(f"it is longer than {thresholds.max_record >> 20} MB")
                 if len(data := stream.read(size)) < size:
                     raise ValueError("it ends too soon")
             except ValueError as error:

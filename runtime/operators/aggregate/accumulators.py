@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.buffer import Buffer, sliced
 from mrflow.runtime.data.keys import integer_span
 from mrflow.runtime.expressions.aggregates.fold import Fold
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from mrflow.runtime.expressions.aggregates.dense import DenseSums
     from mrflow.runtime.operators.aggregate.dictionary import TextSums
 
-MANY_KEYS = 20_000  # Fewer are as quickly hashed, and need not wait for NumPy to load.
 
 Emit = Callable[[pl.DataFrame], None]
 
@@ -76,7 +76,7 @@ class ByInteger(Accumulator):
         if keys.has_nulls() or (span := integer_span(keys)) is None:
             return rows
         low, high = span
-        if self._sums is None and min(rows.height, high - low) < MANY_KEYS:
+        if self._sums is None and min(rows.height, high - low) < thresholds.many_keys:
             return rows
         if high - low > self._memory // 10 or (states := self._fold.lift(rows)) is None:
             return rows

@@ -5,11 +5,11 @@ from __future__ import annotations
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.batches import Batch, shown
-from mrflow.runtime.data.buffer import BATCH_BYTES, Buffer
+from mrflow.runtime.data.buffer import Buffer
 from mrflow.runtime.expressions.aggregates.fold import Fold
 from mrflow.runtime.operators.aggregate.accumulators import (
-    MANY_KEYS,
     Accumulator,
     ByHash,
     ByInteger,
@@ -20,7 +20,6 @@ from mrflow.runtime.operators.wiring import Relay
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
 
-_ROWS_TO_JUDGE = 50_000
 _WORTHWHILE = 0.6  # States per row.
 
 
@@ -51,7 +50,7 @@ class _Combiner(Relay):
         self._context = context
         self._memory = context.settings.operator_memory // 2
         self._rows = Buffer()
-        self._enough = min(self._memory, BATCH_BYTES)
+        self._enough = min(self._memory, thresholds.batch_bytes)
         self._aside = False
         # Not a method: that cycle would hold the task's buffers until the collector next runs.
         self._emit: Emit = lambda states: then.push(Batch(states))
@@ -88,10 +87,10 @@ class _Combiner(Relay):
 
     def _adapt(self, rows: pl.DataFrame, keys: int) -> None:
         """Chooses how to go on, from the number of keys that a whole batch had."""
-        if rows.height >= _ROWS_TO_JUDGE and keys > _WORTHWHILE * rows.height:
+        if rows.height >= thresholds.combiner_trial_rows and keys > _WORTHWHILE * rows.height:
             self._aside = self._context.measurements.stepped_aside = True
             self._hashed.flush()
-        elif keys > MANY_KEYS:
+        elif keys > thresholds.many_keys:
             # Each batch would repeat many of its keys, so keep those at hand or take fewer batches.
             if isinstance(self._arrays, ByInteger) and rows[self._fold.keys[0]].dtype == pl.String:
                 self._arrays = ByText(self._fold, self._memory, self._emit, self._context.memo)

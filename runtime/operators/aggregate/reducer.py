@@ -8,6 +8,7 @@ import polars as pl
 
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.batches import Batch, pick, shown
 from mrflow.runtime.data.buffer import Buffer, concat, size_of, sliced
@@ -32,7 +33,6 @@ from mrflow.runtime.shuffle.rows import Rows
 
 Frames = Callable[[], Iterator[pl.DataFrame]]  # Each call is another pass over the same rows.
 
-_ELEMENTS = 1 << 20  # In a batch of results.
 _ALWAYS_FITS = 16 << 20  # No budget is too small for a key of this size.
 
 
@@ -84,7 +84,7 @@ class GroupReducer(Reducer):
             counts = hottest(pick(states, self.fold.keys).hstack([records]))
             note_hot_keys(context, counts.iter_rows(), rows.bytes / rows.count)
         breadth = max((measure.aggregate.breadth for measure in self.fold.measures), default=1)
-        for some in states.iter_slices(max(1, _ELEMENTS // breadth)):
+        for some in states.iter_slices(max(1, thresholds.result_elements // breadth)):
             yield self.fold.finish(some)
 
     def _packed(self, frame: pl.DataFrame) -> pl.DataFrame:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import cached_property
 
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.batches import Batch
-from mrflow.runtime.data.buffer import BATCH_BYTES, Buffer
+from mrflow.runtime.data.buffer import Buffer
 from mrflow.runtime.operators.in_place import Gatherer
 from mrflow.runtime.operators.join.reducer import JoinReducer
 from mrflow.runtime.operators.join.table import JoinTable
@@ -15,8 +16,6 @@ from mrflow.runtime.operators.wiring import Relay
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
 from mrflow.runtime.shuffle.rows import Rows
-
-_FEW_BYTES = 512 << 10  # A smaller batch waits for more, since each step has a cost for a batch.
 
 
 @frozen
@@ -53,7 +52,9 @@ class _Prober(Relay):
         self._context = context
         self._waiting = Buffer()
         # Polars builds its hash table on every call, so batches wait until they outweigh it.
-        self._enough = min(max(BATCH_BYTES, 4 * rows.bytes), context.settings.operator_memory)
+        self._enough = min(
+            max(thresholds.batch_bytes, 4 * rows.bytes), context.settings.operator_memory
+        )
         self._sifts = isinstance(
             step.side, BroadcastInput
         )  # A partition or a range mostly has its matches.
@@ -64,7 +65,9 @@ class _Prober(Relay):
             frame, self._sifts = kept, 2 * kept.height <= frame.height
         self._waiting.add(frame)
         waiting = self._waiting.bytes
-        if waiting >= self._enough or (waiting >= _FEW_BYTES and self._table.indexed):
+        if waiting >= self._enough or (
+            waiting >= thresholds.least_probe_bytes and self._table.indexed
+        ):
             self._probe()
 
     def finish(self) -> None:

@@ -10,9 +10,9 @@ from typing import Literal
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.batches import Batch, pick, shown
-from mrflow.runtime.data.buffer import BATCH_BYTES
 from mrflow.runtime.data.keys import keyed
 from mrflow.runtime.operators.hot_keys import HotKeyTracker, note_hot_keys
 from mrflow.runtime.operators.join.table import LEFT, RIGHT, JoinTable
@@ -87,7 +87,7 @@ class JoinReducer(Reducer):
             return
         table, streamed = self.hold(sides[held], held, context), sides[1 - held]
         # Polars builds its hash table on every call, so batches are no smaller than the table.
-        size = max(context.settings.operator_memory // 2, BATCH_BYTES, sides[held].bytes)
+        size = max(context.settings.operator_memory // 2, thresholds.batch_bytes, sides[held].bytes)
         rows = streamed.count + sides[held].count
         tracker = HotKeyTracker(context, [table.frame[key] for key in self.keys[held]], rows)
         for frame in streamed.batches(size):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.batches import Batch, col, hidden, pick
 from mrflow.runtime.data.buffer import cut_by_weight
 from mrflow.runtime.data.keys import keyed
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 LEFT, RIGHT = 0, 1
 
 _ROW = hidden("held row")
-_CELLS = 2 << 20  # In a batch of joined rows.
 
 
 class JoinTable:
@@ -132,7 +132,11 @@ class JoinTable:
 
     def _bounded(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Cuts a batch so that no part's matches are many more than a batch holds."""
-        most = max(_CELLS // max(1, len(self._join.names)), self.frame.height, frame.height)
+        most = max(
+            thresholds.joined_cells // max(1, len(self._join.names)),
+            self.frame.height,
+            frame.height,
+        )
         if frame.height * self.frame.height <= most or frame.height * self._most_matches <= most:
             yield frame
         elif not self._keys:

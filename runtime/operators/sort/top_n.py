@@ -5,8 +5,9 @@ from __future__ import annotations
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.batches import Batch
-from mrflow.runtime.data.buffer import BATCH_BYTES, Buffer
+from mrflow.runtime.data.buffer import Buffer
 from mrflow.runtime.data.keys import SortKey, encoded
 from mrflow.runtime.operators.wiring import Relay
 from mrflow.runtime.shuffle.context import Context
@@ -42,7 +43,7 @@ class _TopRows(Relay):
         self._rows.add(batch.frame)
         if self._rows.bytes >= self._limit:
             self.then.push(Batch(self._best()))
-        elif self._rows.bytes >= BATCH_BYTES and self._rows.rows >= 2 * self._step.count:
+        elif self._rows.bytes >= thresholds.batch_bytes and self._rows.rows >= 2 * self._step.count:
             self._rows.add(self._best())
 
     def finish(self) -> None:

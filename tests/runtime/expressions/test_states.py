@@ -9,8 +9,8 @@ from decimal import Decimal as D
 import polars as pl
 import pytest
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import BIGINTEGER, BOOLEAN, DOUBLE, LONG, STRING, Bag, Decimal
-from mrflow.runtime.expressions.aggregates import selection
 from mrflow.runtime.expressions.aggregates.distinct import DistinctSample, DistinctValues
 from mrflow.runtime.expressions.aggregates.fold import Fold, Measure
 from mrflow.runtime.expressions.aggregates.frequent import Frequent
@@ -124,7 +124,7 @@ def test_first_n_of_many_equals_a_sort(descending, pool):
 
 
 def test_selection_with_few_pivots_and_many_ties(monkeypatch):
-    monkeypatch.setattr(selection, "_PIVOTS", 16)
+    monkeypatch.setattr(thresholds, "pivots", 16)
     rng = random.Random(2)
     values = [rng.choice([500, rng.randrange(1000)]) for _ in range(3000)]
     counts, ordered = Counter(values), sorted(values)

@@ -10,13 +10,13 @@ import pickle
 import pytest
 
 from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import LONG
 from mrflow.runtime.expressions.tree import Column, Literal
 from mrflow.runtime.fs.compression import zstd
 from mrflow.runtime.fs.listing import list_files
 from mrflow.runtime.functions import Env, compare
 from mrflow.runtime.io.base import Request
-from mrflow.runtime.io.files import chunks
 from tests.support.inputs import load, read
 from tests.support.scripts import write
 
@@ -124,7 +124,7 @@ def test_text_converts_to_a_stated_type():
 
 @pytest.mark.parametrize("name", ["t", "t.gz"])
 def test_a_line_past_the_limit_is_refused(name, monkeypatch):
-    monkeypatch.setattr(chunks, "MAX_RECORD", 1 << 20)
+    monkeypatch.setattr(thresholds, "max_record", 1 << 20)
     data = b"x" * (12 << 20)
     write({name: data if name == "t" else gzip.compress(data, 1)})
     with pytest.raises(RunError, match="a line longer than 1 MB"):

@@ -8,7 +8,7 @@ import pytest
 from mrflow.display.summary import summary
 from mrflow.runtime.events.log import read_log
 from mrflow.runtime.events.types import TaskDone
-from mrflow.runtime.scheduling.checkpoints import outcome_of
+from mrflow.runtime.shuffle.context import Measurements
 from mrflow.stats.document import statistics
 from mrflow.stats.history import History
 from mrflow.status.timeline import film
@@ -35,5 +35,5 @@ def test_it_opens_whole_and_gives_the_same_figures():
     assert stats["jobs"][0]["mapper"] is None
     assert "'the' (3)" in "".join(summary(stats))
     assert film(history, "killed")["status"] == "succeeded"
-    mapper, _ = (outcome_of(event) for _, event in events if isinstance(event, TaskDone))
-    assert mapper.measurements.input_records == 2
+    mapper, _ = (event for _, event in events if isinstance(event, TaskDone))
+    assert Measurements(**mapper.measurements).input_records == 2

@@ -15,12 +15,12 @@ import pytest
 
 from mrflow.runtime.core import types as t
 from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Column, IsNull, Literal
 from mrflow.runtime.fs import storage
 from mrflow.runtime.functions import Env, compare, is_in
 from mrflow.runtime.io.base import Request
-from mrflow.runtime.io.parquet import reader
 from tests.support.inputs import load, read, read_splits
 from tests.support.scripts import rows
 
@@ -42,7 +42,7 @@ def save(path, group=None, **columns):
     ],
 )
 def test_every_row_comes_once_at_every_split_size(options, monkeypatch):
-    monkeypatch.setattr(reader, "_LARGEST_BATCH", 300)
+    monkeypatch.setattr(thresholds, "parquet_batch_bytes", 300)
     data = {
         "n": range(30),
         "s": [f"s{n % 4}" for n in range(30)],

@@ -12,6 +12,7 @@ import fsspec
 import pytest
 
 from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.fs import locks, storage
 from mrflow.runtime.io.outputs import joining, publishing, staging
 from mrflow.runtime.io.storers import open_output
@@ -196,7 +197,7 @@ def crash_at(patch, step):
 @pytest.mark.parametrize("old", [None, [9, 9, 9]], ids=["new", "overwrite"])
 @pytest.mark.parametrize("target", LOCAL + REMOTE)
 def test_publishing_survives_a_crash_at_each_step(target, old, exchange, work, monkeypatch):
-    monkeypatch.setattr(joining, "_LARGE", 0)
+    monkeypatch.setattr(thresholds, "kernel_copy_bytes", 0)
     if not exchange:
         monkeypatch.setattr(publishing, "_exchange", lambda one, other: False)
     for step in count():

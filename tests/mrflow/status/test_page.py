@@ -14,8 +14,8 @@ from mrflow.runtime.events.types import TaskDone
 from mrflow.stats.history import History
 from mrflow.status.page import page as page_of
 from mrflow.status.timeline import film
-from tests.status.browser import chromium
-from tests.status.large_run import enlarged
+from tests.mrflow.status.browser import chromium
+from tests.mrflow.status.large_run import enlarged
 from tests.support.scripts import ROOT, run, run_cli, write
 
 pytestmark = pytest.mark.usefixtures("folder", "state")

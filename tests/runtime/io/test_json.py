@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from mrflow.runtime.core import types as t
 from mrflow.runtime.core.errors import BindError, RunError
-from mrflow.runtime.io.json import documents, loaders, reader
+from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.io.json import reader
 from tests.support.inputs import load, read
 from tests.support.scripts import run, write
 
@@ -25,7 +26,7 @@ generated = settings(
 def parser(request, monkeypatch):
     """Has even one line try the gate, or none."""
     reader._gates.cache_clear()
-    monkeypatch.setattr(reader, "FEW_LINES", 1 if request.param == "polars" else 10**9)
+    monkeypatch.setattr(thresholds, "few_json_lines", 1 if request.param == "polars" else 10**9)
 
 
 def lines(*records):
@@ -95,7 +96,7 @@ def test_lines_agree_with_python(parser, written, ascii, size):
 @generated
 @given(RECORDS.filter(any), st.sampled_from([None, 1]), st.booleans(), st.integers(1, 30))
 def test_documents_agree_with_python(monkeypatch, written, indent, array, step):
-    monkeypatch.setattr(documents, "_STEP", step)
+    monkeypatch.setattr(thresholds, "json_read_bytes", step)
     texts = [json.dumps(each, indent=indent) for each in ([written] if array else written)]
     write({"in.json": "\n".join(texts)})
     assert records(load("in.json"), 16) == plain(written)
@@ -116,7 +117,7 @@ def test_the_gate_changes_no_row_and_no_bad_record(monkeypatch, edits):
     write({"in.jsonl": "\n".join([CLEAN] * 70 + damaged)})
     readings = []
     for few in (1, 10**9):
-        monkeypatch.setattr(reader, "FEW_LINES", few)
+        monkeypatch.setattr(thresholds, "few_json_lines", few)
         reading = read(load("in.jsonl", None, DECLARED))
         readings.append((reading.rows, reading.bad_lines))
     assert readings[0] == readings[1]
@@ -169,7 +170,7 @@ def test_ragged_documents_come_back_without_added_nulls():
 
 
 def late(record, monkeypatch):
-    monkeypatch.setattr(loaders, "SAMPLE_BYTES", 1000)
+    monkeypatch.setattr(thresholds, "json_sample_bytes", 1000)
     usual = {"n": 1, "x": 0.5, "s": "a", "o": {"k": 1}}
     write({"in.jsonl": lines(*[usual] * 20, usual | record, *[usual] * 280)})
     return load("in.jsonl")
@@ -262,7 +263,7 @@ def test_a_document_names_the_line_of_a_fault():
 
 
 def test_an_open_string_in_a_document_is_refused_at_the_limit(monkeypatch):
-    monkeypatch.setattr(documents, "MAX_RECORD", 1 << 20)
+    monkeypatch.setattr(thresholds, "max_record", 1 << 20)
     write({"in.json": '[{"s": "' + "x" * (3 << 20)})
     with pytest.raises(RunError, match="a record of more than 1 MB, from line 1"):
         read(load("in.json", None, {"s": t.STRING}))

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import mrflow
-from mrflow.runtime.scheduling import stragglers
+from mrflow.runtime.core.thresholds import thresholds
 from tests.support.scripts import run
 
 TIGHT = {"memory": 60_000, "split_size": 20_000}
@@ -101,7 +101,7 @@ def test_a_combiner_that_removes_nothing_steps_aside():
 
 
 def test_a_backup_reducer_takes_over_what_was_already_sorted(folder, monkeypatch):
-    monkeypatch.setattr(stragglers, "_SECONDS_WITHOUT_PEERS", 0)
+    monkeypatch.setattr(thresholds, "lone_straggler_seconds", 0)
 
     def last(values: Iterator[int]) -> int:
         *_, value = islice(values, 19_000)

@@ -6,6 +6,7 @@ import gzip
 import pytest
 
 from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import DOUBLE, LONG, STRING
 from mrflow.runtime.io.csv import cursor
 from mrflow.runtime.io.csv.syntax import TRAILING, UNCLOSED
@@ -203,7 +204,7 @@ def test_an_unclosed_quote_is_given_up_at_the_limit(monkeypatch):
             taken.append(chunk)
             yield chunk
 
-    monkeypatch.setattr(cursor, "MAX_RECORD", 5000)
+    monkeypatch.setattr(thresholds, "max_record", 5000)
     monkeypatch.setattr(cursor, "chunks", small)
     source = csv_of('city,amount\n"Oslo,1\n' + "Rome,2\n" * 100_000)
     with pytest.raises(RunError, match=f"line 2: {UNCLOSED}"):

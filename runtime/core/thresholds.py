@@ -1,0 +1,34 @@
+"""The sizes and times at which the engine changes its way of working.
+
+Code reads them from `thresholds` when it needs them, so that a test can lower them and send a dozen
+rows down the paths that are meant for millions.
+"""
+
+
+class Thresholds:
+    batch_bytes = 4 << 20  # The rows that an operator works on at once.
+    batch_cells = 1 << 20  # In a batch of flattened rows.
+    joined_cells = 2 << 20  # In a batch of joined rows.
+    result_elements = 1 << 20  # In a batch of a group's results.
+    least_probe_bytes = 512 << 10  # A smaller batch waits for more before it is joined.
+    block_bytes = 256 << 10  # Of a partition, so that a stream's fixed cost does not show.
+    many_keys = 20_000
+    combiner_trial_rows = 50_000  # A combiner sees these before it may step aside.
+    few_sorted_rows = 2048
+    pivots = 1 << 15  # Of a selection by rank that does not fit in memory.
+    max_record = 64 << 20  # Bytes. A longer record is refused.
+    few_json_lines = 200  # Python reads these in the time that a gate takes to compile.
+    json_sample_bytes = 1 << 20  # What a schema is inferred from.
+    json_read_bytes = 1 << 18  # Of one read of a JSON document.
+    parquet_batch_bytes = 16 << 20  # Decoding part of a row group costs more for each row.
+    kernel_copy_bytes = 1 << 20  # The system copies a part of this size for us.
+    longest_pipeline = 120  # Each step takes a few frames of a task's stack.
+    one_reducer_bytes = 1 << 20  # Sampling less would take longer than sorting it.
+    max_setbacks = 6  # A task fails for good after this many.
+    first_retry_seconds = 0.25  # After an I/O error. It doubles.
+    straggler_seconds = 2.0  # Below this, replacing the loser's worker costs more.
+    lone_straggler_seconds = 5.0  # For a task with no others to compare it to.
+    kept_runs = 200  # In the list of past runs.
+
+
+thresholds = Thresholds()
