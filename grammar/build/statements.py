@@ -69,8 +69,12 @@ class StatementBuilder(RelationBuilder):
         path: syntax.Literal,
         using: Call | None,
         partitioned_by: tuple[Expr, ...] | None,
+        mode: syntax.StoreMode | None,
     ) -> Written:
-        return syntax.Store(rows, path, using, listed(partitioned_by or ()), span=span)
+        return syntax.Store(rows, path, using, listed(partitioned_by or ()), mode, span=span)
+
+    def store_mode(self, span: Span, *words: Token) -> str:
+        return " ".join(words).lower()
 
     def named_store(self, span: Span, alias: Name, store: syntax.Store) -> Written:
         """Pig allows the alias, though nothing can use it."""

@@ -99,6 +99,7 @@ from mrflow.grammar.syntax.statements import (
     SplitBranch,
     Statement,
     Store,
+    StoreMode,
     Table,
 )
 
@@ -188,6 +189,7 @@ __all__ = [
     "Star",
     "Statement",
     "Store",
+    "StoreMode",
     "Stream",
     "Table",
     "TupleOf",

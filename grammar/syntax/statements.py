@@ -17,11 +17,16 @@ class Assign(Node):
     relation: Relation
 
 
+StoreMode = typing.Literal["append", "overwrite", "overwrite partitions"]
+
+
 class Store(Node):
     input: Relation
     path: Literal
     using: Call | None = None
     partitioned_by: tuple[Expr, ...] = ()
+    mode: StoreMode | None = None
+    """What happens to a target that exists, if the script says."""
 
 
 class Dump(Node):
