@@ -11,9 +11,11 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO, get_args
 
 from mrflow.runtime.core.errors import UsageError
-from mrflow.runtime.events.types import Event, RunStarted
+from mrflow.runtime.events.types import AttemptProgress, Event, RunStarted
 
-VERSION = 1
+VERSION = 2
+_READABLE = (1, 2)  # Format 2 adds kinds of events, and fields that have defaults.
+_PROGRESS_SECONDS = 5  # The log keeps one `AttemptProgress` of an attempt in each such period.
 
 _KINDS = {kind.__name__: kind for kind in get_args(Event)}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -32,6 +34,8 @@ class LogWriter:
             raise
         self._path = path
         self._torn = False
+        self._period = 0
+        self._reported: set[str] = set()  # The attempts whose progress this period has.
 
     def recover(self) -> Iterator[tuple[float, Event]]:
         """The events so far. Once they are read, whatever follows them is cut off."""
@@ -49,6 +53,7 @@ class LogWriter:
         lines = (
             _encode({"time": round(time, 4), "event": type(event).__name__, **event._asdict()})
             for event in events
+            if not isinstance(event, AttemptProgress) or self._is_due(event, time)
         )
         data = "".join(f"{line}\n" for line in lines).encode()
         self._torn = True
@@ -58,6 +63,13 @@ class LogWriter:
 
     def close(self) -> None:
         self._file.close()
+
+    def _is_due(self, progress: AttemptProgress, time: float) -> bool:
+        if (period := int(time // _PROGRESS_SECONDS)) != self._period:
+            self._period, self._reported = period, set()
+        due = progress.attempt not in self._reported
+        self._reported.add(progress.attempt)
+        return due
 
 
 def read_log(path: str) -> Iterator[tuple[float, Event]]:
@@ -103,9 +115,9 @@ def _check_version(line: bytes, path: str) -> None:
         version = json.loads(line)["version"]
     except (ValueError, KeyError, TypeError):
         return
-    if version != VERSION:
+    if version not in _READABLE:
         raise UsageError(
-            f"the event log {path} has format {version}, and this mrflow reads format {VERSION}"
+            f"the event log {path} has format {version}, and this mrflow reads up to {VERSION}"
         )
 
 

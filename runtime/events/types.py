@@ -22,11 +22,25 @@ class RunStarted(NamedTuple):
     resumed: bool
 
 
+class ScriptPlanned(NamedTuple):
+    """The actions that the run will take in turn, so that a page can show what is still to come."""
+
+    # For each: `kind` ("compute", "command" or "print"), `text`, and its `script` and `line`.
+    actions: list[dict[str, Any]]
+
+
+class ActionStarted(NamedTuple):
+    """The run has reached this action of `ScriptPlanned`, and so those before it are done."""
+
+    action: int  # From 0.
+
+
 class ProgramStarted(NamedTuple):
     program: int  # From 1.
     settings: dict[str, Any]
     executor: str
-    # For each: name, job, phase, source, steps (text, script, line), reads, writes and loops.
+    # For each: name, job, phase, source with its script and line, steps (text, script, line),
+    # reads, writes, loops and their limits. A log of format 1 has no limits, and places only steps.
     stages: list[dict[str, Any]]
     versions: dict[str, str]
     fingerprints: dict[str, dict[str, Any]]  # By stage name.
@@ -60,12 +74,23 @@ class AttemptStarted(NamedTuple):
     retry: bool  # An earlier attempt failed, or its output was lost.
 
 
+class AttemptProgress(NamedTuple):
+    """How far a running attempt is. The figures are totals, and replace its earlier ones."""
+
+    attempt: str
+    records: int  # Taken from its source.
+    input_bytes: int  # Of files, as far as it has read them.
+    calls: int = 0  # Of the user's Python functions, which may be slow within one batch.
+    bad: int = 0
+
+
 class AttemptEnded(NamedTuple):
     attempt: str
     status: str  # "succeeded", "failed", "died", "timed out" or "superseded".
     cpu_seconds: float
     error: str | None
     counters: dict[str, int]
+    bad: dict[str, int] | None = None  # By cause. A failed attempt has no `TaskDone` to tell them.
 
 
 class TaskDone(NamedTuple):
@@ -154,10 +179,13 @@ class RunEnded(NamedTuple):
 
 Event = (
     RunStarted
+    | ScriptPlanned
+    | ActionStarted
     | ProgramStarted
     | StagePlanned
     | StageReused
     | AttemptStarted
+    | AttemptProgress
     | AttemptEnded
     | TaskDone
     | TasksUndone

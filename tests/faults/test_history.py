@@ -57,8 +57,8 @@ def test_a_log_of_another_format_is_refused():
     with RunContext(Options()) as run:
         pass
     log = Path(run.log_path)
-    log.write_text(json.dumps({**json.loads(log.read_text().splitlines()[0]), "version": 2}) + "\n")
-    with pytest.raises(UsageError, match="has format 2"):
+    log.write_text(json.dumps({**json.loads(log.read_text().splitlines()[0]), "version": 9}) + "\n")
+    with pytest.raises(UsageError, match="has format 9"):
         next(read_log(run.log_path))
 
 
