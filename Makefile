@@ -1,4 +1,4 @@
-# Every target sets up what it needs in .venv. Only Python 3.11+ and make are required.
+# Every target sets up what it needs in .venv. It takes Python 3.11+, make and a C compiler.
 PYTHON ?= python3
 BIN := .venv/bin
 # Without cached bytecode, each process that the tests start would compile mrflow anew.
@@ -36,7 +36,7 @@ bench: .venv/$(if $(filter --peers% cluster,$(BENCH)),peers,bench).installed
 	$(BIN)/python -m benchmarks $(BENCH)
 
 clean:
-	rm -rf .venv build dist out *.egg-info
+	rm -rf .venv build dist out *.egg-info runtime/data/kernels/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -46,6 +46,8 @@ EXTRAS_lint := [test,lint]
 EXTRAS_bench := [bench]
 EXTRAS_peers := [peers]
 
-.venv/%.installed: pyproject.toml | $(BIN)/python
+KERNELS := setup.py $(wildcard $(addprefix runtime/data/kernels/*.,py pxd h))
+
+.venv/%.installed: pyproject.toml $(KERNELS) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS_$*)'
 	touch $@

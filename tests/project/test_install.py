@@ -1,4 +1,4 @@
-"""Installed outside the checkout, from a wheel and from a git URL, the examples and the API work.
+"""Installed outside the checkout, from a wheel built from a git URL, the examples and the API work.
 
 Nothing is downloaded: each new environment borrows the dependencies of the one that runs the tests.
 """
@@ -25,6 +25,7 @@ print(mrflow.query(script, inputs={"t": [{"n": 1}, {"n": 2}]}, workers=1).rows()
 
 def output_of(*command, cwd):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "GIT_"))}
+    environment["CFLAGS"] = "-O0 -g0"  # Compiles in a third of the time.
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -36,7 +37,7 @@ def repository(tmp_path):
     copy = tmp_path / "repository"
     for name in SOURCES:
         shutil.copytree(ROOT / name, copy / name, symlinks=True)
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
+    for name in ("pyproject.toml", "setup.py", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, copy)
     author = ("-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=0")
     for arguments in (["init"], ["add", "."], [*author, "commit", "--no-verify", "-m", "Copy"]):
@@ -44,18 +45,16 @@ def repository(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_mrflow_works(way, repository, tmp_path):
+def test_an_installed_mrflow_works(repository, tmp_path):
     home, user = tmp_path / "environment", tmp_path / "user"
     venv.create(home, symlinks=True)
     (packages,) = home.glob("lib/python*/site-packages")
     # A folder that a .pth file names is searched, but its own .pth files are not run.
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     python, command = home / "bin/python", home / "bin/mrflow"
-    package = f"git+{repository.as_uri()}"
-    if way == "wheel":
-        output_of(sys.executable, "-m", "pip", "wheel", *OFFLINE, repository, cwd=tmp_path)
-        (package,) = tmp_path.glob("*.whl")
+    url = f"git+{repository.as_uri()}"
+    output_of(sys.executable, "-m", "pip", "wheel", *OFFLINE, url, cwd=tmp_path)
+    (package,) = tmp_path.glob("*.whl")
     install = ("install", *OFFLINE, "--no-compile", "--ignore-installed", package)
     output_of(python, "-m", "pip", *install, cwd=tmp_path)
 
@@ -63,7 +62,7 @@ def test_an_installed_mrflow_works(way, repository, tmp_path):
         str(file.relative_to(repository)).removeprefix("mrflow/")
         for name in SOURCES
         for file in (repository / name).rglob("*")
-        if file.is_file() and file.suffix != ".pyc" and not file.name.startswith(".")
+        if file.is_file() and file.suffix not in (".pyc", ".so") and not file.name.startswith(".")
     }
     assert {name for name in expected if not (packages / "mrflow" / name).exists()} == set()
     shutil.rmtree(repository)

@@ -1,0 +1,79 @@
+/* The few operations that need the processor's own instructions. primitives.pxd declares them. */
+#pragma once
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "mrflow's kernels need a little-endian processor"
+#endif
+
+#if defined(__SSE2__) && !defined(MRFLOW_PORTABLE)
+#include <emmintrin.h>
+
+#define MRFLOW_MASK(COMPARE) \
+    const __m128i wanted = _mm_set1_epi8((char)byte); \
+    uint64_t mask = 0; \
+    for (int part = 0; part < 4; part++) { \
+        const __m128i some = _mm_loadu_si128((const __m128i *)bytes + part); \
+        mask |= (uint64_t)(uint16_t)_mm_movemask_epi8(COMPARE) << (16 * part); \
+    } \
+    return mask;
+
+static inline uint64_t equal_mask(const uint8_t *bytes, uint8_t byte) {
+    MRFLOW_MASK(_mm_cmpeq_epi8(some, wanted))
+}
+static inline uint64_t at_most_mask(const uint8_t *bytes, uint8_t byte) {
+    MRFLOW_MASK(_mm_cmpeq_epi8(_mm_min_epu8(some, wanted), some))
+}
+
+#else
+/* The compiler's own vector types, which become NEON instructions on ARM. */
+typedef uint8_t mrflow_bytes __attribute__((vector_size(16)));
+typedef uint64_t mrflow_words __attribute__((vector_size(16)));
+
+/* The multiplication gathers the top bits of a word's eight bytes in its highest byte. */
+#define MRFLOW_MASK(COMPARE) \
+    uint64_t mask = 0; \
+    for (int part = 0; part < 4; part++) { \
+        mrflow_bytes some; \
+        memcpy(&some, bytes + 16 * part, 16); \
+        const mrflow_words hits = (mrflow_words)(COMPARE) & 0x8080808080808080u; \
+        mask |= (hits[0] * 0x2040810204081u >> 56) << (16 * part); \
+        mask |= (hits[1] * 0x2040810204081u >> 56) << (16 * part + 8); \
+    } \
+    return mask;
+
+static inline uint64_t equal_mask(const uint8_t *bytes, uint8_t byte) { MRFLOW_MASK(some == byte) }
+static inline uint64_t at_most_mask(const uint8_t *bytes, uint8_t byte) { MRFLOW_MASK(some <= byte) }
+#endif
+
+static inline uint64_t load64(const void *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, 8);
+    return word;
+}
+
+static inline uint32_t load32(const void *bytes) {
+    uint32_t word;
+    memcpy(&word, bytes, 4);
+    return word;
+}
+
+static inline void store64(void *bytes, uint64_t word) { memcpy(bytes, &word, 8); }
+
+static inline uint64_t high_product(uint64_t a, uint64_t b) { return (__uint128_t)a * b >> 64; }
+
+static inline uint64_t folded_product(uint64_t a, uint64_t b) {
+    const __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+#include <sys/mman.h>
+
+/* A large table is probed at random, and small pages would make most probes miss the TLB. */
+static inline void advise_huge_pages(void *start, size_t size) {
+#ifdef MADV_HUGEPAGE
+    const uintptr_t first = ((uintptr_t)start + 4095) & ~(uintptr_t)4095;
+    if (size >= (4 << 20)) madvise((void *)first, (size - 4096) & ~(size_t)4095, MADV_HUGEPAGE);
+#endif
+}

@@ -1,0 +1,47 @@
+# Operations on bits and words that compile to a few instructions each.
+
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+cdef extern from "primitives.h" nogil:
+    # One bit for each of the 64 bytes from `bytes`, the first byte in the lowest bit.
+    uint64_t equal_mask(const uint8_t *bytes, uint8_t byte)
+    uint64_t at_most_mask(const uint8_t *bytes, uint8_t byte)
+
+    # Words at any alignment.
+    uint64_t load64(const void *bytes)
+    uint32_t load32(const void *bytes)
+    void store64(void *bytes, uint64_t word)
+
+    # The upper half of the 128-bit product, and its two halves joined by xor.
+    uint64_t high_product(uint64_t a, uint64_t b)
+    uint64_t folded_product(uint64_t a, uint64_t b)
+
+    int trailing_zeros "__builtin_ctzll"(uint64_t nonzero)
+    int leading_zeros "__builtin_clzll"(uint64_t nonzero)
+    int count_ones "__builtin_popcountll"(uint64_t word)
+    uint64_t swap_bytes "__builtin_bswap64"(uint64_t word)
+    void prefetch "__builtin_prefetch"(const void *address)
+    long add_atomically "__sync_add_and_fetch"(long *counter, long change)
+    void advise_huge_pages(void *start, size_t size)
+
+
+cdef inline bint bit_at(const uint8_t *bits, Py_ssize_t index) noexcept nogil:
+    return bits[index >> 3] >> (index & 7) & 1
+
+
+cdef inline void set_bit(uint8_t *bits, Py_ssize_t index) noexcept nogil:
+    bits[index >> 3] |= 1 << (index & 7)
+
+
+cdef inline void clear_bit(uint8_t *bits, Py_ssize_t index) noexcept nogil:
+    bits[index >> 3] &= ~(1 << (index & 7))
+
+
+cdef inline uint64_t prefix_xor(uint64_t bits) noexcept nogil:
+    """Sets each bit up to and including which an odd number of bits are set."""
+    bits ^= bits << 1
+    bits ^= bits << 2
+    bits ^= bits << 4
+    bits ^= bits << 8
+    bits ^= bits << 16
+    return bits ^ bits << 32
