@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import polars as pl
 
@@ -14,6 +14,9 @@ from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch
 from mrflow.runtime.expressions.tree import Expr
+
+if TYPE_CHECKING:
+    from mrflow.runtime.io.statistics import Statistics
 
 Key = tuple[Any, ...]
 KeyPath = tuple[str, ...]  # A column, and then the fields of the tuples in it.
@@ -92,6 +95,14 @@ class Input(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """Changes when the data or the way of reading it does."""
+
+    def statistics(self, columns: Sequence[str]) -> Statistics | None:
+        """Estimates its rows and these columns, from metadata and a sample of bounded size.
+
+        None if that cannot be done cheaply and without effect, as for a pipe or a file that the
+        script is yet to write. It never fails.
+        """
+        return None
 
     def restart(self, split: Any, start: int) -> Split:
         """The split again, from the right start in place of its wrong guess."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import field
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
@@ -33,6 +33,9 @@ from mrflow.runtime.io.base import Key, Request
 from mrflow.runtime.io.dtypes import storable, type_of
 from mrflow.runtime.io.files.reader import Reader, Rows
 from mrflow.runtime.io.load import Load
+
+if TYPE_CHECKING:
+    from mrflow.runtime.io.statistics import Statistics
 
 
 @frozen
@@ -64,6 +67,10 @@ class TypedReader(Reader):
 
     def can_reject(self, request: Request) -> bool:
         return not self.cast.isdisjoint(request.columns)
+
+    def metadata(self, files: Sequence[File], columns: Sequence[str]) -> Statistics | None:
+        """What a bounded number of the files say of their own rows, if the format keeps that."""
+        return None
 
     def conversions(self, file: File, own: Schema, columns: tuple[str, ...]) -> dict[str, Expr]:
         """Each column in terms of the file's own."""

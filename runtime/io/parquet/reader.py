@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import accumulate, groupby, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
@@ -22,12 +22,15 @@ from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
 from mrflow.runtime.io.load import Load
 from mrflow.runtime.io.parquet.decoding import Source, blaming, decode, gather, opened
 from mrflow.runtime.io.parquet.footer import Group
-from mrflow.runtime.io.parquet.statistics import Bounds, bounds_of, may_hold
+from mrflow.runtime.io.parquet.statistics import Bounds, bounds_of, may_hold, summary
+from mrflow.runtime.io.statistics import Statistics
 from mrflow.runtime.io.typed import TypedReader, convert, rows_before
 
 _SMALL_FILE = 1 << 18  # The driver does not open a file just to learn that it is small.
 _EXPANSION = 4
 _LEAST_SHARE = 2 << 20  # Less is not worth a task of its own.
+_MOST_FOOTERS, _MOST_GROUPS = 8, 32  # That estimates are made from.
+_Item = TypeVar("_Item")
 
 
 def parquet(load: Load, *, ragged: bool = False) -> Reader:
@@ -62,6 +65,20 @@ class Parquet(TypedReader):
 
     def weigh(self, file: File) -> int:
         return file.size * _EXPANSION if file.size <= _SMALL_FILE else _weight(file, self.pig)
+
+    def metadata(self, files: Sequence[File], columns: Sequence[str]) -> Statistics:
+        chosen = _spread(files, _MOST_FOOTERS)
+        groups = [(s, g) for s, own in (_groups(f, self.pig) for f in chosen) for g in own]
+        rows = sum(group.rows for _, group in groups)
+        groups = _spread(groups, _MOST_GROUPS)
+        seen = sum(group.rows for _, group in groups)
+        found = {
+            name: summary([self._bounds(source, group, name) for source, group in groups], seen)
+            for name in columns
+            if name in self.schema.names and groups
+        }
+        scale = sum(file.size for file in files) / max(1, sum(file.size for file in chosen))
+        return Statistics(rows * scale, found)
 
     def divide(self, file: File, size: int, request: Request) -> list[Piece]:
         if file.size <= _SMALL_FILE and file.size * _EXPANSION <= size:
@@ -220,7 +237,14 @@ class Parquet(TypedReader):
         return bounds_of(chunk, element, shape.dtypes[value.name], group.rows)
 
 
-@lru_cache(maxsize=8)
+def _spread(items: Sequence[_Item], count: int) -> list[_Item]:
+    """At most so many, evenly spaced, with the first and the last among them."""
+    if len(items) <= count:
+        return list(items)
+    return [items[(len(items) - 1) * n // (count - 1)] for n in range(count)]
+
+
+@lru_cache(maxsize=16)
 def _groups(file: File, pig: bool) -> tuple[Source, list[Group]]:
     source = opened(file, pig)
     with blaming(file):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import decimal
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import polars as pl
@@ -23,6 +23,7 @@ from mrflow.runtime.io.parquet.footer import (
     STATISTICS,
 )
 from mrflow.runtime.io.parquet.thrift import BINARY, I64, Struct, key
+from mrflow.runtime.io.statistics import ColumnStatistics
 
 _NULLS, _MAX, _MIN = key(3, I64), key(5, BINARY), key(6, BINARY)
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -51,6 +52,17 @@ def bounds_of(chunk: Struct, element: Struct, dtype: pl.DataType, rows: int) -> 
     if low != low or high != high:
         low = high = None
     return Bounds(low, high, found.get(_NULLS), found.get(_NULLS) == rows, dtype.is_float())
+
+
+def summary(groups: Sequence[Bounds], rows: int) -> ColumnStatistics:
+    """Of a column over some row groups, which have so many rows in all."""
+    filled = [each for each in groups if not each.all_null]
+    counts = [each.nulls for each in groups if each.nulls is not None]
+    nulls = sum(counts) / rows if len(counts) == len(groups) else None
+    if not filled or any(each.low is None for each in filled):
+        return ColumnStatistics(nulls=nulls)
+    low, high = min(each.low for each in filled), max(each.high for each in filled)
+    return ColumnStatistics(low=low, high=high, nulls=nulls)
 
 
 def _value(data: bytes, physical: int, dtype: pl.DataType) -> Any:
