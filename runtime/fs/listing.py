@@ -9,7 +9,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, BinaryIO, NamedTuple
@@ -47,6 +47,12 @@ class File(NamedTuple):
     def weight(self) -> int:
         """About its size once decompressed."""
         return self.size * EXPANSION if self.compressed else self.size
+
+    def read_range(self, offset: int, length: int) -> bytes:
+        return storage.read_range(self.path, offset, length)
+
+    def read_into(self, ranges: Sequence[tuple[int, int]], buffer: memoryview) -> int:
+        return storage.read_into(self.path, ranges, buffer)
 
     def open(self) -> BinaryIO:
         """Its bytes, decompressed."""
