@@ -1,4 +1,4 @@
-"""Rows that failed: each attempt counts them by cause, keeps them, and stops at the limit.
+"""Counts an attempt's bad records by cause, keeps them, and stops the run at the limit.
 
 A task that starts in the middle of a file knows byte offsets only. Lines are counted here, when a
 record is reported.
@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
@@ -51,6 +51,26 @@ class BadRecordError(RunError):
         self.allowed = allowed
 
 
+Finding = tuple[str, ...]  # What a sample missed, in terms that only its reader understands.
+
+
+class WrongGuess(RunError):
+    """A reader has met a record that a wider schema than the inferred one would read.
+
+    The run plans again with `reader.corrected(findings)`, as `runtime/io/guesses.py` describes.
+    """
+
+    def __init__(self, reader: object, findings: Sequence[Finding], record: BadRecord) -> None:
+        record = replace(record, place=number_place(record.place))
+        detail = "" if record.detail is None else f": {_excerpt(record.detail)}"
+        message = f"the inferred schema does not fit {record.place}: {record.cause}{detail}"
+        super().__init__(message, "state the columns and their types with AS")
+        self.args = (reader, findings, record)
+        self.reader = reader
+        self.findings = findings
+        self.record = record
+
+
 def _message(record: BadRecord) -> str:
     site, place, detail = record.site, record.place, record.detail
     lines = [f"{f'{site}: ' if site else ''}bad record at {place}: {record.cause}"]
@@ -83,7 +103,7 @@ class BadRecords:
     @staticmethod
     def ignored() -> BadRecords:
         """For rows whose faults are reported elsewhere."""
-        return BadRecords(sys.maxsize, None)
+        return _Ignored(sys.maxsize, None)
 
     def add(self, records: Iterable[BadRecord]) -> None:
         for record in records:
@@ -94,6 +114,14 @@ class BadRecords:
                 self._kept.write(_json_line(_document(record)))
             if self.causes.total() > self.allowed:
                 raise BadRecordError(record, self.allowed)
+
+    def wrong_guess(self, reader: object, findings: Sequence[Finding], record: BadRecord) -> None:
+        """Reports what a sample missed, with the first record that shows it.
+
+        This ends a task. It returns only where faults are ignored or an input is being surveyed,
+        and the reader then treats such records as bad.
+        """
+        raise WrongGuess(reader, findings, record)
 
     def at(self, site: Site | None) -> BadRecords:
         """The same collection for a reader, which does not know the line of its LOAD."""
@@ -110,6 +138,11 @@ class BadRecords:
             kept.close()
 
 
+class _Ignored(BadRecords):
+    def wrong_guess(self, reader: object, findings: Sequence[Finding], record: BadRecord) -> None:
+        pass
+
+
 class _Amending(BadRecords):
     def __init__(self, whole: BadRecords, amend: Callable[[BadRecord], BadRecord]) -> None:
         super().__init__(whole.allowed, None, whole.causes)
@@ -117,6 +150,9 @@ class _Amending(BadRecords):
 
     def add(self, records: Iterable[BadRecord]) -> None:
         self._whole.add(map(self._amend, records))
+
+    def wrong_guess(self, reader: object, findings: Sequence[Finding], record: BadRecord) -> None:
+        self._whole.wrong_guess(reader, findings, record)
 
 
 def _document(record: BadRecord) -> dict[str, object]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -38,7 +39,9 @@ def load(context: Context, written: syntax.Load) -> Node:
         kept = {name: each for name, each in chosen.options.items() if name not in WRITING_OPTIONS}
         chosen = replace(chosen, options=kept)
     try:
-        source = _open(context, path, chosen, chosen.fields(written.schema, context.pig), earlier)
+        declared = chosen.fields(written.schema, context.pig)
+        open_ = partial(_open, context, path, chosen, declared, earlier)
+        source = open_() if earlier else context.guesses.input(open_)
     except BindError as error:
         missing = isinstance(error.__cause__, NoSuchInput)
         hint = _NOT_YET if missing and context.schedule.has_commands else error.hint

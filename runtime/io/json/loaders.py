@@ -1,4 +1,4 @@
-"""`jsonl()`, `json()` and Pig's `JsonLoader`: a LOAD in, a reader with a schema out."""
+"""Declares `jsonl()`, `json()` and Pig's `JsonLoader`, and samples their inputs for a schema."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,13 +10,13 @@ from mrflow.runtime.fs.listing import File
 from mrflow.runtime.io.files.chunks import ENCODING_HINT, Coding, chunks
 from mrflow.runtime.io.files.reader import Piece, Reader
 from mrflow.runtime.io.json.documents import documents, has_lines
-from mrflow.runtime.io.json.inference import find_gaps, infer, members
+from mrflow.runtime.io.json.guess import NO_COLUMNS, Guess, check_columns
+from mrflow.runtime.io.json.inference import find_gaps, guess_columns, settled_columns
 from mrflow.runtime.io.json.reader import Json, JsonLines
-from mrflow.runtime.io.json.values import records
+from mrflow.runtime.io.json.values import TOO_DEEP, Invalid, record
 from mrflow.runtime.io.load import Load
 from mrflow.runtime.io.options import suggest
 
-MOST_COLUMNS = 10_000
 _MOST_FILES, _WINDOWS = 64, 8
 
 
@@ -48,46 +48,62 @@ def jsonloader(load: Load) -> Reader:
 def _reader(kind: type[JsonLines], load: Load, coding: Coding) -> Reader:
     if schema := load.stated or (None if load.declared else load.pending):
         return kind(schema, coding=coding)
-    sample = []
     if load.pending is not None:
-        types = {field.name: field.type for field in load.pending}
-    else:
-        sample = list(_sample(load, coding, kind is Json))
-        if not (found := members(sample)):
-            array = "" if kind is Json else "for an array or indented objects, say USING json(); "
-            raise BindError(
-                f"'{load.path}' has no JSON object to show its columns",
-                f"{array}if it is empty, list them with AS; {ENCODING_HINT}",
-            )
-        if len(found) > MOST_COLUMNS and not load.declared:
-            message = f"the records of '{load.path}' have more than {MOST_COLUMNS:,} different keys"
-            raise BindError(message, "list the ones to read with AS")
-        if "" in found and not load.declared:
-            message = f"a record of '{load.path}' has an empty key, and a column needs a name"
-            raise BindError(message, "list the keys to read with AS")
-        types = {name: infer(values) for name, values in found.items()}
-    declared = load.declared or tuple((name, None) for name in types)
-    for name, type_ in declared:
-        if type_ is None and name not in types:
-            hint = f"{suggest(name, list(types))} (a rare key needs its type stated)"
+        return kind(_declared(load, load.pending), coding=coding)
+    sample = _Sample(load, coding, kind is Json)
+    found = guess_columns(sample.records, NO_COLUMNS)
+    if not found.fields:
+        raise sample.why_empty()
+    if not load.declared:
+        check_columns(found, f"'{load.path}'", BindError)
+    schema = _declared(load, settled_columns(found))
+    inferred = found.select(n for n, type_ in load.declared if not type_) if load.declared else found
+    guess = Guess(inferred, inferred, not load.declared, sample.is_partial)
+    return kind(schema, guess, coding=coding, gaps=find_gaps(sample.records, schema))
+
+
+def _declared(load: Load, found: Schema) -> Schema:
+    """The columns that AS lists, with the found type for each that has none."""
+    if not load.declared:
+        return found
+    for name, type_ in load.declared:
+        if type_ is None and name not in found.names:
+            hint = f"{suggest(name, found.names)} (a rare key needs its type stated)"
             raise BindError(f"no sampled record of '{load.path}' has the key `{name}`", hint)
-    schema = Schema.of((name, type_ or types[name]) for name, type_ in declared)
-    inferred = () if load.pending else tuple(name for name, type_ in declared if type_ is None)
-    return kind(schema, inferred, not load.declared, coding=coding, gaps=find_gaps(sample, schema))
+    return Schema.of((name, type_ or found[name]) for name, type_ in load.declared)
 
 
-def _sample(load: Load, coding: Coding, may_be_documents: bool) -> Iterator[dict[str, Any]]:
+class _Sample:
     """Every record of a small input. Of a larger one, some from all over."""
-    files = [file for file in load.files() if file.size]
-    budget = None
-    if sum(file.weight for file in files) > thresholds.json_sample_bytes:
-        count = min(len(files), _MOST_FILES)
-        files = [files[(len(files) - 1) * n // max(1, count - 1)] for n in range(count)]
-        budget = thresholds.json_sample_bytes // 2 // count
-    for file in files:
-        whole = may_be_documents and not has_lines(file, coding)
-        texts = _first_documents if whole else _some_lines
-        yield from records(texts(file, coding, budget or thresholds.json_sample_bytes))
+
+    def __init__(self, load: Load, coding: Coding, may_be_documents: bool) -> None:
+        self.records: list[dict[str, Any]] = []
+        self._path, self._may_be_documents = load.path, may_be_documents
+        self._too_deep: str | None = None  # A file with such a record.
+        files, budget = [file for file in load.files() if file.size], thresholds.json_sample_bytes
+        # A compressed file may hold far more than its weight suggests.
+        self.is_partial = any(file.compressed for file in files)
+        if sum(file.weight for file in files) > budget:
+            count = min(len(files), _MOST_FILES)
+            files = [files[(len(files) - 1) * n // max(1, count - 1)] for n in range(count)]
+            budget, self.is_partial = budget // 2 // count, True
+        for file in files:
+            whole = may_be_documents and not has_lines(file, coding)
+            for text in (_first_documents if whole else _some_lines)(file, coding, budget):
+                try:
+                    self.records.append(record(text))
+                except Invalid as fault:  # The task that reads it reports it.
+                    if fault.cause == TOO_DEEP:
+                        self._too_deep = file.name
+
+    def why_empty(self) -> BindError:
+        if self._too_deep:
+            return BindError(f"in {self._too_deep}, {TOO_DEEP}")
+        array = "for an array or indented objects, say USING json(); " * (not self._may_be_documents)
+        return BindError(
+            f"'{self._path}' has no JSON object to show its columns",
+            f"{array}if it is empty, list them with AS; {ENCODING_HINT}",
+        )
 
 
 def _first_documents(file: File, coding: Coding, budget: int) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
@@ -10,14 +11,13 @@ from typing import Any
 import polars as pl
 
 from mrflow.runtime.core.counters import warn
-from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.thresholds import thresholds
-from mrflow.runtime.core.types import DOUBLE, LONG, Schema
-from mrflow.runtime.data.bad_records import BadRecord, BadRecords, number_place
+from mrflow.runtime.core.types import Schema
+from mrflow.runtime.data.bad_records import BadRecord, BadRecords, Finding
 from mrflow.runtime.data.batches import Place
 from mrflow.runtime.fs.listing import File
-from mrflow.runtime.io.base import Extent, Request
+from mrflow.runtime.io.base import Extent, Gaps, Request
 from mrflow.runtime.io.files.blocks import Block
 from mrflow.runtime.io.files.lines import LineReader
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Rows
@@ -25,6 +25,8 @@ from mrflow.runtime.io.files.vectors import counting
 from mrflow.runtime.io.json import gate
 from mrflow.runtime.io.json.columns import ColumnBuilder, Misfit, describe, unknown_keys
 from mrflow.runtime.io.json.documents import Document, documents, has_lines
+from mrflow.runtime.io.json.guess import STATED, Guess
+from mrflow.runtime.io.json.inference import added_keys
 from mrflow.runtime.io.json.values import Invalid, record, records
 from mrflow.runtime.io.values import Column, convert
 
@@ -39,8 +41,27 @@ Part = tuple[pl.Series, pl.DataFrame]  # Rows, and the number of the line or rec
 
 @frozen
 class JsonLines(LineReader):
-    inferred: tuple[str, ...] = ()  # The columns whose types come from a sample.
-    closed: bool = False  # The script lists no columns, so a key without one is an error.
+    guess: Guess = STATED
+
+    @property
+    def inferred(self) -> tuple[str, ...]:
+        return self.guess.current.names
+
+    @property
+    def closed(self) -> bool:
+        return self.guess.takes_new_keys
+
+    @property
+    def may_lack_columns(self) -> bool:
+        return self.guess.takes_new_keys and self.guess.is_partial
+
+    def ignoring_new_columns(self) -> JsonLines:
+        return replace(self, guess=replace(self.guess, takes_new_keys=False))
+
+    def corrected(self, findings: Sequence[Finding]) -> JsonLines:
+        guess = self.guess.corrected(findings)
+        gaps = self.gaps | Gaps(absent=tuple(added_keys(self.guess.current, guess.current)))
+        return replace(self, schema=guess.applied_to(self.schema), guess=guess, gaps=gaps)
 
     def parse(self, block: Block, request: Request, bad: BadRecords) -> Rows:
         wanted = self.schema.select(request.columns)
@@ -97,6 +118,9 @@ class JsonLines(LineReader):
             )
             columns.append(column.alias(field.name))
             misfits = wrong | misfits
+        if misfits and (found := self.guess.review({n: objects[n] for n in sorted(misfits)}, wanted)):
+            first, finding = found
+            bad.wrong_guess(self, [finding], self._fault(misfits[first], place(numbers[first])))
         faults |= {numbers[n]: self._fault(misfits[n], place(numbers[n])) for n in sorted(misfits)}
         bad.add(faults[n] for n in sorted(faults))
         kept = pl.Series([n not in misfits for n in range(len(objects))], dtype=pl.Boolean)
@@ -107,15 +131,9 @@ class JsonLines(LineReader):
 
     def _fault(self, misfit: Misfit, place: Place) -> BadRecord:
         name, column = ".".join(misfit.path), misfit.path[0]
-        fraction = misfit.type == LONG and len(misfit.path) == 1 and "." in str(misfit.value)
-        advice = (
-            f"state the columns to read, as in AS ({column}: {DOUBLE if fraction else 'json'}, ..)"
-        )
+        advice = f"state the columns to read, as in AS ({column}: json, ..)"
         if misfit.type is None:
-            raise RunError(
-                f"at {number_place(place)} is a key `{name}` that the sampled records lack",
-                f"{advice}; other keys are then left out",
-            )
+            return BadRecord(f"the key `{name}` is new", place)
         hint = f"its type was inferred from a sample; {advice}" if column in self.inferred else None
         return BadRecord(f"`{name}` is not a {misfit.type}", place, describe(misfit), hint=hint)
 
@@ -149,7 +167,7 @@ class JsonLines(LineReader):
     def _warn_of_absent_keys(self, block: Block, wanted: Schema) -> None:
         """A misspelt name in AS would otherwise be a column of nulls."""
         first = block.chunks[0]
-        if self.closed or first.line != 1 or first.end < min(first.file.size, _CAN_JUDGE):
+        if self.inferred == self.schema.names or first.line != 1 or first.end < min(first.file.size, _CAN_JUDGE):
             return
         for name in wanted.names:
             if name.isascii() and name.isidentifier() and f'"{name}"'.encode() not in block.data:
