@@ -20,7 +20,7 @@ from mrflow.runtime.events.types import Listener
 from mrflow.runtime.executors.launch import owns_process
 from mrflow.runtime.executors.sizing import INLINE_BYTES
 from mrflow.session.files import Clash, check_apart, check_writable, write_file
-from mrflow.session.preparation import Extras, is_pig, lowered, parsed, run_options, tuning_of
+from mrflow.session.preparation import Extras, is_pig, lowering, parsed, run_options, tuning_of
 from mrflow.stats.document import statistics
 from mrflow.stats.history import History
 
@@ -93,14 +93,16 @@ class Session:
 
         from mrflow.session.performer import Performer
         from mrflow.session.printing import Printer
+        from mrflow.session.replanning import Replanner
 
         tuning = tuning_of(options, self._run.task_memory)
-        script = lowered(tree, pig, extras, self._run.started)
-        for warning in script.warnings:
+        lower = lowering(tree, pig, extras, self._run.started)
+        planner = Replanner(lower, self._run.work, options.resume)
+        for warning in planner.script.warnings:
             warn(str(warning))
         with data_output() as out:
             printer = Printer(out, options.format, pig)
-            return Performer(self._run, tuning, out, printer).perform(script)
+            return Performer(self._run, tuning, out, printer).perform(planner)
 
     @contextmanager
     def _serving(self) -> Iterator[StatusServer | None]:

@@ -16,6 +16,7 @@ from mrflow.planner.plan import Plan
 from mrflow.results import Table
 from mrflow.runtime.driver.run import RunContext
 from mrflow.session.printing import Printer
+from mrflow.session.replanning import Replanner
 
 
 class Performer:
@@ -27,18 +28,17 @@ class Performer:
         self._programs = 0
         self._exchanges: dict[str, tuple[str, ...]] = {}  # By the name of a `Keep`.
 
-    def perform(self, script: actions.Script) -> dict[str, Table]:
+    def perform(self, planner: Replanner) -> dict[str, Table]:
         """Returns the relations that the caller asked for."""
-        for output in script.untouched:
+        for output in planner.script.untouched:
             self._run.claim(output)
-        for action in script.actions:
-            self._perform(action)
-        return {name: self._table(keep) for name, keep in script.kept.items()}
+        planner.carry_out(lambda action: self._perform(action, planner.revision))
+        return {name: self._table(keep) for name, keep in planner.script.kept.items()}
 
-    def _perform(self, action: actions.Action) -> None:
+    def _perform(self, action: actions.Action, revision: str) -> None:
         match action:
             case actions.Compute(outputs):
-                self._compute(Plan(outputs))
+                self._compute(Plan(outputs), revision)
             case actions.Dump(keep):
                 self._printer.dump(self._frames(keep), keep.schema, action.zone)
             case actions.Describe(text):
@@ -53,12 +53,12 @@ class Performer:
             case _:
                 assert_never(action)
 
-    def _compute(self, plan: Plan) -> None:
-        self._programs += 1
+    def _compute(self, plan: Plan, revision: str) -> None:
         # Each plan is optimized only now, since an earlier step may have written its inputs.
-        compiled = compile_plan(optimize(plan, self._tuning), f"p{self._programs}-")
+        compiled = compile_plan(optimize(plan, self._tuning), f"p{self._programs + 1}-{revision}")
         jobs = [{"plan": job_document(job), "exchanges": job.exchanges} for job in compiled.jobs]
         self._run.execute(compiled.program, {"jobs": jobs})
+        self._programs += 1  # Only now: a program that is planned again keeps its number.
         self._exchanges |= compiled.kept
 
     def _explain(self, action: actions.Explain) -> None:

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ from mrflow.runtime.driver.placement import Placement
 if TYPE_CHECKING:
     from mrflow.grammar import syntax
     from mrflow.planner.lowering import actions
+    from mrflow.planner.lowering.guesses import Guesses
     from mrflow.planner.optimizer import Tuning
     from mrflow.planner.plan import Plan
 
@@ -89,9 +91,10 @@ def parsed(source: Source, options: Options, *, run_commands: bool) -> syntax.Sc
         )
 
 
-def lowered(
+def lowering(
     script: syntax.Script, pig: bool, extras: Extras, started: float | None = None
-) -> actions.Script:
+) -> Callable[[Guesses], actions.Script]:
+    """A function that lowers the script. A run calls it again after it has corrected a schema."""
     from mrflow.planner.lowering import lower
 
     inputs = {}
@@ -100,21 +103,29 @@ def lowered(
 
         inputs = {name: input_of(name, table, pig) for name, table in extras.inputs.items()}
     outputs = tuple(dict.fromkeys(extras.outputs))
-    with _rejecting():
-        return lower(
-            script,
-            pig=pig,
-            inputs=inputs,
-            functions=extras.functions,
-            outputs=outputs,
-            started=started,
-        )
+    bound = partial(
+        lower,
+        script,
+        pig=pig,
+        inputs=inputs,
+        functions=extras.functions,
+        outputs=outputs,
+        started=started,
+    )
+
+    def lowered(guesses: Guesses) -> actions.Script:
+        with _rejecting():
+            return guesses.lower(partial(bound, guesses=guesses))
+
+    return lowered
 
 
 def prepare(source: Source, options: Options, extras: Extras | None = None) -> actions.Script:
     """For `check` and `explain`, which run none of the script's commands."""
+    from mrflow.planner.lowering.guesses import Guesses
+
     tree = parsed(source, options, run_commands=False)
-    return lowered(tree, is_pig(source, options), extras or Extras())
+    return lowering(tree, is_pig(source, options), extras or Extras())(Guesses())
 
 
 def plans_of(script: actions.Script) -> list[Plan]:

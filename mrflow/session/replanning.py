@@ -28,6 +28,12 @@ class Replanner:
         self._guesses = Guesses()
         self.script = lower(self._guesses)
 
+    @property
+    def revision(self) -> str:
+        """Part of the names of stages, since workers know a stage by its name."""
+        corrections = sum(guess.corrections for guess in self._guesses.by_load.values())
+        return f"r{corrections}-" if corrections else ""
+
     def carry_out(self, perform: Callable[[Action], None]) -> None:
         position = 0
         while position < len(self.script.actions):

@@ -13,6 +13,7 @@ from itertools import count
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Diagnostic, reject, suggestion
 from mrflow.grammar.source import Source, Span
+from mrflow.planner.lowering.guesses import Guesses
 from mrflow.planner.lowering.schedule import Schedule
 from mrflow.planner.nodes import Node
 from mrflow.runtime.core.errors import BindError
@@ -67,6 +68,7 @@ class Context:
         self.loop_checks: list[Node] = []  # What tests the ASSERTs in its body. They have no rows.
         self.reduced: set[Node] = set()  # The relations that Pig would have from its reducers.
         self.schedule = Schedule()
+        self.guesses = Guesses()
         self.warnings: list[Diagnostic] = []
         self.now = now or datetime.now(UTC)
         self._numbers = count(1)

@@ -63,7 +63,9 @@ class Guesses:
                 self._others[number] = source
         if (guess := self.by_load.get(number)) is None:
             return self._others[number]
-        return _with_probe(guess.first) if self._probing and guess.may_lack_columns else guess.current
+        return (
+            _with_probe(guess.first) if self._probing and guess.may_lack_columns else guess.current
+        )
 
     def lower(self, lower: Callable[[], Script]) -> Script:
         """`lower` lowers the script, with these as the guesses of its context."""
@@ -115,8 +117,9 @@ class Guesses:
         seen = list(_probes_read(script))
         for number, guess in open_ended.items():
             if _with_probe(guess.first) not in seen:
-                assert isinstance(reader := guess.first.reader, OpenEnded)
-                self.by_load[number] = Guess(replace(guess.first, reader=reader.ignoring_new_columns()))
+                assert isinstance(guess.first.reader, OpenEnded)
+                reader = guess.first.reader.ignoring_new_columns()
+                self.by_load[number] = Guess(replace(guess.first, reader=reader))
         return None
 
     def _survey_small_inputs(self) -> bool:

@@ -13,6 +13,7 @@ from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import reject, suggestion
 from mrflow.planner.lowering import actions, commands, functions, loops, outputs
 from mrflow.planner.lowering.context import Context, Namespace, Relation
+from mrflow.planner.lowering.guesses import Guesses
 from mrflow.planner.lowering.relations import relation, rowwise
 from mrflow.planner.lowering.scope import Scope
 from mrflow.planner.nodes import Keep, Load, Node, narrowed
@@ -36,14 +37,17 @@ def lower(
     functions: Mapping[str, object] = MappingProxyType({}),
     outputs: Sequence[str] = (),
     started: float | None = None,
+    guesses: Guesses | None = None,
 ) -> actions.Script:
     """Resolves every name and type, or raises `Rejected`. It runs nothing and changes no file.
 
     `inputs` are relations that exist from the start, and `outputs` the aliases to keep at the end.
     `started` is the Unix time that NOW() gives, by default the present.
+    `guesses` has the inputs of the LOADs, if the script has been lowered before.
     """
     now = None if started is None else datetime.fromtimestamp(started, UTC)
     context = Context(pig, machine_zone() if pig else "UTC", now)
+    context.guesses = guesses or context.guesses
     context.warnings += parsed.warnings
     context.here = Site("<input>", 1, "")
     walker = _Walker(context, functions)

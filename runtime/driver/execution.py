@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.data.bad_records import WrongGuess
 from mrflow.runtime.driver import resume
 from mrflow.runtime.driver.fingerprints import fingerprints, outline
 from mrflow.runtime.driver.journal import Journal
@@ -44,7 +45,9 @@ class Execution:
         settings: Settings,
         journal: Journal,
         serials: Iterator[str],
+        replanned: bool = False,
     ) -> None:
+        self._replanned = replanned
         self._number = number
         self._program = program
         self._settings = settings
@@ -64,6 +67,10 @@ class Execution:
                 scheduler.begin()
                 driver.drive()
                 return scheduler
+            except WrongGuess as wrong:
+                driver.abandon()
+                self._journal.emit(Notice(f"{wrong.message}; planning again with a wider one"))
+                raise
             except Diverged:
                 driver.abandon()
                 self._start_over()
@@ -134,10 +141,10 @@ class Execution:
         causes = ", ".join(dict.fromkeys(cause for found in changed.values() for cause in found))
         stale = resume.stale_stages(ledger, self._number, changed)
         self._journal.forget_from(self._position)
-        self._journal.emit(
-            StagesReset(stale, f"changed: {causes}"),
-            Notice(f"changed since the last try: {causes}; the work that depends on it runs again"),
-        )
+        self._journal.emit(StagesReset(stale, f"changed: {causes}"))
+        if not self._replanned:
+            text = f"changed since the last try: {causes}; the work that depends on it runs again"
+            self._journal.emit(Notice(text))
 
     def _start_over(self) -> None:
         records = self._journal.ledger.records

@@ -63,6 +63,9 @@ class RunContext:
         self._claims: dict[str, Output] = {}
         self._kept: dict[str, list[Segment]] = {}
         self._programs = 0
+        self._unfinished = (
+            False  # The last program met a wrong schema, and the next takes its place.
+        )
         epoch = os.urandom(3).hex()  # A torn log may have lost names that an earlier try used.
         self._serials = (f"{epoch}{number}" for number in count())
 
@@ -150,7 +153,8 @@ class RunContext:
         from mrflow.runtime.driver.execution import Execution, growth, input_bytes, name_of
         from mrflow.runtime.shuffle.context import Settings
 
-        self._programs += 1
+        replanned, self._unfinished = self._unfinished, True
+        self._programs += not replanned
         options, outputs = self.options, [p.output for p in program.publications]
         for output in outputs:
             self.claim(output)
@@ -163,7 +167,9 @@ class RunContext:
             bad = (options.max_bad_records, options.bad_records is not None)
             sizes = (budget.task, split, partitions, slots)
             settings = Settings(self.id, self.work, *sizes, *bad, reserve=budget.reserve)
-            execution = Execution(self._programs, program, settings, self._journal, self._serials)
+            execution = Execution(
+                self._programs, program, settings, self._journal, self._serials, replanned
+            )
             scheduler = execution.compute(executor, options.task_timeout, about or {})
             self._kept |= {name: scheduler.kept(name) for name in program.kept}
             # An interrupt should not leave some outputs new and others old.
@@ -173,6 +179,7 @@ class RunContext:
                 if claimed := self._claims.pop(name_of(output), None):
                     claimed.release(self.id, self.work, keep_parts=False)
             self._emit(ProgramDone(self._programs))
+        self._unfinished = False
 
     def read(self, exchanges: Sequence[str]) -> Iterator[pl.DataFrame]:
         """The rows of kept exchanges, in order."""

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 from mrflow.runtime.core.errors import Error, RunError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import Finding
+from mrflow.runtime.io.base import Gaps, KeyPath
 from mrflow.runtime.io.json import inference
 
 MOST_COLUMNS = 10_000
@@ -37,7 +38,11 @@ class Guess:
         watched = set(wanted.names) & set(self.current.names)
         known, before = set(self.current.names), inference.settled_columns(self.current)
         records = [
-            {k: v for k, v in each.items() if k in watched or (self.takes_new_keys and k not in known)}
+            {
+                k: v
+                for k, v in each.items()
+                if k in watched or (self.takes_new_keys and k not in known)
+            }
             for each in misfits.values()
         ]
 
@@ -49,14 +54,24 @@ class Guess:
             return None
         first = 0 if widens(0) else bisect_left(range(len(records)), True, key=widens)
         found = inference.guess_columns(records, self.sampled)
-        return list(misfits)[first], (inference.to_text(found),)
+        gaps = inference.find_gaps(records, found)
+        return list(misfits)[first], (
+            inference.to_text(found),
+            json.dumps([gaps.absent, gaps.null]),
+        )
 
-    def corrected(self, findings: Sequence[Finding]) -> Guess:
-        found = (inference.from_text(text) for (text,) in findings)
-        current = reduce(inference.join_columns, found, self.current)
-        if self.takes_new_keys:
-            check_columns(current, "a JSON input", RunError)
-        return replace(self, current=current)
+    def corrected(self, findings: Sequence[Finding]) -> tuple[Guess, Gaps]:
+        """Also gives the keys that have turned out to be sometimes absent or null."""
+        current, absent, null = self.current, set[KeyPath](), set[KeyPath]()
+        for types, gaps in findings:
+            found, (lacking, empty) = inference.from_text(types), json.loads(gaps)
+            absent.update(map(tuple, lacking), inference.added_keys(current, found))
+            absent.update(path for path in inference.added_keys(found, current) if len(path) > 1)
+            null.update(map(tuple, empty))
+            current = inference.join_columns(current, found)
+            if self.takes_new_keys:
+                check_columns(current, "a JSON input", RunError)
+        return replace(self, current=current), Gaps(tuple(sorted(absent)), tuple(sorted(null)))
 
     def applied_to(self, schema: Schema) -> Schema:
         inferred = inference.settled_columns(self.current)

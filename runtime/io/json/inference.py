@@ -88,7 +88,9 @@ def _guess(values: list[Any], sampled: Type, depth: int) -> Type:
 
 
 def _kind(type_: Type) -> type | None:
-    return dict if isinstance(type_, Tuple) else list if isinstance(type_, Bag) else _KINDS.get(type_)
+    return (
+        dict if isinstance(type_, Tuple) else list if isinstance(type_, Bag) else _KINDS.get(type_)
+    )
 
 
 def _number_type(numbers: list[Number]) -> Type:

@@ -57,7 +57,9 @@ def _reader(kind: type[JsonLines], load: Load, coding: Coding) -> Reader:
     if not load.declared:
         check_columns(found, f"'{load.path}'", BindError)
     schema = _declared(load, settled_columns(found))
-    inferred = found.select(n for n, type_ in load.declared if not type_) if load.declared else found
+    inferred = (
+        found.select(n for n, type_ in load.declared if not type_) if load.declared else found
+    )
     guess = Guess(inferred, inferred, not load.declared, sample.is_partial)
     return kind(schema, guess, coding=coding, gaps=find_gaps(sample.records, schema))
 
@@ -99,7 +101,9 @@ class _Sample:
     def why_empty(self) -> BindError:
         if self._too_deep:
             return BindError(f"in {self._too_deep}, {TOO_DEEP}")
-        array = "for an array or indented objects, say USING json(); " * (not self._may_be_documents)
+        array = "for an array or indented objects, say USING json(); " * (
+            not self._may_be_documents
+        )
         return BindError(
             f"'{self._path}' has no JSON object to show its columns",
             f"{array}if it is empty, list them with AS; {ENCODING_HINT}",

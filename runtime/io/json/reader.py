@@ -17,7 +17,7 @@ from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords, Finding
 from mrflow.runtime.data.batches import Place
 from mrflow.runtime.fs.listing import File
-from mrflow.runtime.io.base import Extent, Gaps, Request
+from mrflow.runtime.io.base import Extent, Request
 from mrflow.runtime.io.files.blocks import Block
 from mrflow.runtime.io.files.lines import LineReader
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Rows
@@ -26,7 +26,6 @@ from mrflow.runtime.io.json import gate
 from mrflow.runtime.io.json.columns import ColumnBuilder, Misfit, describe, unknown_keys
 from mrflow.runtime.io.json.documents import Document, documents, has_lines
 from mrflow.runtime.io.json.guess import STATED, Guess
-from mrflow.runtime.io.json.inference import added_keys
 from mrflow.runtime.io.json.values import Invalid, record, records
 from mrflow.runtime.io.values import Column, convert
 
@@ -59,9 +58,9 @@ class JsonLines(LineReader):
         return replace(self, guess=replace(self.guess, takes_new_keys=False))
 
     def corrected(self, findings: Sequence[Finding]) -> JsonLines:
-        guess = self.guess.corrected(findings)
-        gaps = self.gaps | Gaps(absent=tuple(added_keys(self.guess.current, guess.current)))
-        return replace(self, schema=guess.applied_to(self.schema), guess=guess, gaps=gaps)
+        guess, gaps = self.guess.corrected(findings)
+        schema = guess.applied_to(self.schema)
+        return replace(self, schema=schema, guess=guess, gaps=self.gaps | gaps)
 
     def parse(self, block: Block, request: Request, bad: BadRecords) -> Rows:
         wanted = self.schema.select(request.columns)
@@ -118,7 +117,9 @@ class JsonLines(LineReader):
             )
             columns.append(column.alias(field.name))
             misfits = wrong | misfits
-        if misfits and (found := self.guess.review({n: objects[n] for n in sorted(misfits)}, wanted)):
+        if misfits and (
+            found := self.guess.review({n: objects[n] for n in sorted(misfits)}, wanted)
+        ):
             first, finding = found
             bad.wrong_guess(self, [finding], self._fault(misfits[first], place(numbers[first])))
         faults |= {numbers[n]: self._fault(misfits[n], place(numbers[n])) for n in sorted(misfits)}
@@ -167,7 +168,11 @@ class JsonLines(LineReader):
     def _warn_of_absent_keys(self, block: Block, wanted: Schema) -> None:
         """A misspelt name in AS would otherwise be a column of nulls."""
         first = block.chunks[0]
-        if self.inferred == self.schema.names or first.line != 1 or first.end < min(first.file.size, _CAN_JUDGE):
+        if (
+            self.inferred == self.schema.names
+            or first.line != 1
+            or first.end < min(first.file.size, _CAN_JUDGE)
+        ):
             return
         for name in wanted.names:
             if name.isascii() and name.isidentifier() and f'"{name}"'.encode() not in block.data:

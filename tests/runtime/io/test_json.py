@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from mrflow.runtime.core import types as t
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.data.bad_records import WrongGuess
 from mrflow.runtime.io.json import reader
 from tests.support.inputs import load, read
 from tests.support.scripts import run, write
@@ -179,15 +180,12 @@ def late(record, monkeypatch):
 @pytest.mark.parametrize(
     ("record", "key"), [({"new": 1}, "new"), ({"o": {"k": 1, "new": None}}, "o.new")]
 )
-def test_a_key_that_inference_missed_is_an_error(parser, monkeypatch, record, key):
-    with pytest.raises(RunError, match=f"in.jsonl, line 21 is a key `{key}`") as caught:
+def test_a_key_that_inference_missed_is_reported(parser, monkeypatch, record, key):
+    with pytest.raises(WrongGuess, match=f"in.jsonl, line 21: the key `{key}` is new"):
         read(late(record, monkeypatch), 3000)
-    assert "AS (" in caught.value.hint
 
 
-@pytest.mark.parametrize(
-    "record", [{"n": 1.5}, {"n": "1"}, {"s": 1}, {"x": 2**53 + 1}, {"o": 1}, {"o": {"k": True}}]
-)
+@pytest.mark.parametrize("record", [{"n": "1"}, {"s": 1}, {"o": 1}, {"o": {"k": True}}])
 def test_a_type_that_changes_late_is_never_misread(parser, monkeypatch, record):
     reading = read(late(record, monkeypatch))
     assert [line for line, _ in reading.bad_lines] == [21]
