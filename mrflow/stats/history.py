@@ -66,6 +66,7 @@ class History:
             case RunStarted():
                 self.start, self.programs, self.notices, self.ended = time, [], [], None
             case ProgramStarted():
-                self.programs.append(event)
+                # A program that was planned again, with a wider schema, replaces its first plan.
+                self.programs = [p for p in self.programs if p.program != event.program] + [event]
             case RunEnded():
                 self.ended = event
