@@ -1,4 +1,4 @@
-"""The way in: script text in, a syntax tree out, or `Rejected`.
+"""Parses the text of a script to a syntax tree, or raises `Rejected`.
 
 text/      cuts the text into lexemes, filling in parameters
 lalr/      parses one statement at a time by lark's tables, and words the syntax errors
@@ -9,16 +9,18 @@ expand/    calls macros, and reads the files of IMPORT, RUN and EXEC
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from mrflow.grammar.build.schemas import bare_word_as_type
 from mrflow.grammar.build.statements import StatementBuilder
+from mrflow.grammar.diagnostics import reject
 from mrflow.grammar.expand.expander import Expander, MacroScope, read_source
 from mrflow.grammar.lalr.reader import read_whole
 from mrflow.grammar.source import Source, Span
 from mrflow.grammar.syntax import Expr, Schema, Script
-from mrflow.grammar.text.parameters import Evaluation, Parameters
+from mrflow.grammar.text.parameters import Evaluation, Given, Literals, Parameters
 from mrflow.grammar.text.scanner import Scanner
 
 
@@ -35,11 +37,28 @@ def parse(
     The values in `parameters` are taken as they are. A back-ticked value in the script or in a
     parameter file runs only if `run_commands` is set; otherwise it gives a warning.
     """
-    evaluation = Evaluation(run_commands)
+    evaluation = Evaluation(run_commands, pig=pig)
     files = [read_source(Path(file), None) for file in parameter_files]
-    scope = MacroScope(Parameters(evaluation).scope(parameters or {}, files))
-    statements = Expander(pig=pig).script(source, scope)
-    return Script(tuple(statements), tuple(evaluation.warnings))
+    outermost = Parameters(evaluation).scope(parameters or {}, files)
+    given = {n: v if isinstance(v, Literals) else Given(v) for n, v in outermost.values.items()}
+    outermost.values.update(given)
+    statements = Expander(pig=pig).script(source, MacroScope(outermost))
+    if not pig:
+        _refuse_misspelled(parameters or {}, evaluation)
+    return Script(tuple(statements), tuple(evaluation.warnings), tuple(given.items()))
+
+
+def _refuse_misspelled(given: Iterable[str], evaluation: Evaluation) -> None:
+    """An unused parameter beside a default that was taken was likely meant for it."""
+    defaults = {n: span for n, span in evaluation.defaults.items() if n in evaluation.used}
+    for name in given:
+        if name not in evaluation.used and defaults:
+            meant = next(iter(get_close_matches(name, defaults, 1, cutoff=0)))
+            message = (
+                f"the parameter `{name}` is given and never used, while `{meant}` is not given"
+            )
+            hint = f"did you mean `{meant}`? If its default is meant, leave `{name}` out"
+            raise reject("unused-parameter", message, defaults[meant], hint)
 
 
 def parse_schema(text: str) -> Schema:

@@ -4,6 +4,7 @@ Each name is imported on first use. Every worker imports this package, and needs
 or the planner.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from mrflow.runtime.udf.declare import storer as storer
     from mrflow.runtime.udf.declare import udf as udf
 
+UNSUPPORTED = "mrflow runs on Linux and macOS; on Windows, install it under WSL"
+
 _NAMES = {
     "mrflow.api": ("explain", "query", "run"),
     "mrflow.errors": ("Error", "RunError", "ScriptError", "ScriptWarning", "UsageError"),
@@ -38,6 +41,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:
             raise AttributeError(f"module 'mrflow' has no attribute '{name}'")
+        if os.name != "posix" and name in _NAMES["mrflow.api"]:
+            raise import_module("mrflow.errors").UsageError(UNSUPPORTED)
         value = globals()[name] = getattr(import_module(_MODULES[name]), name)
         return value
 

@@ -29,6 +29,13 @@ def perform(action: FileCommand | Shell, out: BinaryIO) -> None:
             _COMMANDS[action.command](action.arguments, out)
 
 
+def written_by(action: FileCommand) -> Sequence[str]:
+    """The paths at or below which it may change something."""
+    if action.command in ("cat", "text", "ls", "lsr", "test", "cd", "pwd"):
+        return ()
+    return action.arguments[-1:] if action.command in ("cp", "cpf") else action.arguments
+
+
 def save_plan(action: Explain, text: str) -> None:
     """For EXPLAIN's `-out`, which names a file, or a folder to put one in."""
     assert action.out is not None

@@ -1,4 +1,4 @@
-"""Flags of `mrflow run` or keywords of the API in, one checked `Options` out."""
+"""Checks the flags of `mrflow run` or the keywords of the API, and makes `Options` of them."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import field
-from datetime import date
+from datetime import date, datetime
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 from mrflow.errors import UsageError
 from mrflow.grammar import diagnostics
+from mrflow.grammar.text.parameters import Literals
 from mrflow.runtime.core.frozen import frozen
 
 FORMATS = ("table", "csv", "jsonl")
@@ -133,8 +135,23 @@ def _spelled(value: object) -> str:
     """As a script would spell it, but for the quotes that the script puts around `$name`."""
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
-    _require(not isinstance(value, bytes | list | tuple | set | Mapping))
+    if isinstance(value, list | tuple | set | frozenset):
+        _require(value)
+        return Literals(", ".join(map(_literal, value)))
+    _require(not isinstance(value, bytes | Mapping))
     return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def _literal(item: object) -> str:
+    """An item of a list, which the script cannot put quotes around."""
+    _require(not isinstance(item, list | tuple | set | frozenset))
+    text = _spelled(item)
+    if item is None or isinstance(item, Number):
+        _require(not isinstance(item, float) or math.isfinite(item))
+        return text
+    escapes = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"}
+    kind = "DATETIME " if isinstance(item, datetime) else "DATE " if isinstance(item, date) else ""
+    return f"{kind}'{text.translate(str.maketrans(escapes))}'"
 
 
 _FLAG = ("True or False", _flag)
@@ -142,7 +159,7 @@ _COUNT = ("a whole number from 0", _count)
 _BYTES = ("a size such as 1B, 32MB or 2GiB", _size)
 _PATH = ("a path", _text)
 _READERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "params": ("a dict of strings, numbers, dates or paths", _params),
+    "params": ("a dict of strings, numbers, dates, paths or lists of them, not empty", _params),
     "param_files": ("paths", _several(Path)),
     "pig": _FLAG,
     "optimize": _FLAG,

@@ -36,6 +36,10 @@ class Table:
 
         if self.columns == [OPEN_ROW]:  # Pig's rows without a schema, each of its own width.
             return [tuple(fields or ()) for fields in self._frame.to_series().to_list()]
+        for column in self._frame:
+            if not _fits_python(column):
+                message = f"`{column.name}` has a date outside the years 1 to 9999"
+                raise UsageError(message, "filter it out, or use to_polars() or to_arrow()")
         return self._frame.rows()
 
     def to_polars(self) -> pl.DataFrame:
@@ -81,6 +85,24 @@ class Table:
         from mrflow.display.notebook import table_html
 
         return table_html(self._frame.head(_SHOWN_ROWS), self._schema, len(self))
+
+
+def _fits_python(values: pl.Series) -> bool:
+    import polars as pl
+
+    from mrflow.runtime.functions.zones import DAY, FIRST_DAY, LAST_DAY
+
+    match values.dtype:
+        case pl.Date() | pl.Datetime():
+            days = values.to_physical() // (1 if values.dtype == pl.Date else DAY)
+            return days.is_between(FIRST_DAY, LAST_DAY).all()
+        case pl.Struct():
+            return all(map(_fits_python, values.struct.unnest()))
+        case pl.List():
+            return _fits_python(values.explode())
+        case pl.Map():
+            return _fits_python(values.map.values())
+    return True
 
 
 def _for_arrow(dtype: Any) -> pl.DataType:

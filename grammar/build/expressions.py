@@ -69,6 +69,9 @@ class ExpressionBuilder(LiteralBuilder):
     def prefix_cast(self, span: Span, type_: Type, operand: Expr) -> Expr:
         return self.cast(span, operand, type_)
 
+    def map_cast(self, span: Span, value: Type, operand: Expr) -> Expr:
+        return self.cast(span, operand, syntax.MapType(value, span=value.span))
+
     def sum(self, span: Span, first: Expr, *rest: Any) -> Expr:
         operators = (operator.lower() for operator in rest[::2])
         return syntax.Arithmetic(first, tuple(zip(operators, rest[1::2], strict=True)), span=span)

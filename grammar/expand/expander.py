@@ -1,4 +1,4 @@
-"""A script's text in, plain statements out: macros are called and other scripts are read."""
+"""Expands a script to plain statements: macros are called and other scripts are read."""
 
 from __future__ import annotations
 
@@ -65,7 +65,12 @@ class Expander:
     def _written(self, text: Span, scope: MacroScope) -> Iterator[Written]:
         """Lazily, so that each statement has taken effect before the next is scanned."""
         scanner = Scanner(text, scope.parameters)
-        while tree := read_statement(scanner, pig=self._pig):
+        while True:
+            if spliced := scanner.take_spliced_commands():
+                yield from self._written(spliced, scope)
+                continue
+            if not (tree := read_statement(scanner, pig=self._pig)):
+                return
             statement = StatementBuilder(tree, pig=self._pig).build()
             if _is_quit(statement) and not scope.in_macro:
                 return
@@ -94,7 +99,12 @@ class Expander:
         macro = _called(call, scope)
         definition, name = macro.definition, call.name.text
         formals = (each.text for each in definition.parameters + definition.returns)
-        arguments = dict(zip(formals, map(_spelled, call.arguments + call.targets), strict=True))
+        traced = scope.parameters.evaluation.traced
+        actuals = [
+            traced(each, call.span) if isinstance(each, str) else _spelled(each)
+            for each in call.arguments + call.targets
+        ]
+        arguments = dict(zip(formals, actuals, strict=True))
         values = ChainMap(arguments, macro.parameters, macro.scope.values)
         inner = replace(scope, parameters=replace(scope.parameters, values=values), in_macro=True)
         aliases = LocalAliases(definition, self._calls[name])
@@ -159,7 +169,9 @@ class Expander:
         self, call: commands.Invocation, line: CommandLine, scope: MacroScope, isolated: bool
     ) -> tuple[Statement, ...]:
         files = [read_source(_locate(file), file.span) for file in call.parameter_files]
-        parameters = scope.parameters.scope(call.parameters, files)
+        traced = scope.parameters.evaluation.traced
+        given = {name: traced(value, line.span) for name, value in call.parameters.items()}
+        parameters = scope.parameters.scope(given, files)
         inner = MacroScope(parameters) if isolated else replace(scope, parameters=parameters)
         source = read_source(_locate(call.script), call.script.span)
         return tuple(self.script(source, inner, line.span))
@@ -244,9 +256,7 @@ def _called(call: MacroCall, scope: MacroScope) -> _Macro:
     return macro
 
 
-def _spelled(argument: Name | str) -> str:
+def _spelled(argument: Name) -> str:
     """The text that `$parameter` stands for in the body."""
-    if isinstance(argument, str):
-        return argument
     plain = re.fullmatch(r"(?!\d)\w+(::\w+)*", argument.text)
     return argument.text if plain else '"{}"'.format(argument.text.replace('"', '""'))

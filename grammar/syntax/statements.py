@@ -200,3 +200,5 @@ class Script(typing.NamedTuple):
 
     statements: tuple[Statement, ...]
     warnings: tuple[Diagnostic, ...] = ()
+    given: tuple[tuple[str, str], ...] = ()
+    """The parameters that the caller or a parameter file gave."""

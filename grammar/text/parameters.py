@@ -30,6 +30,14 @@ _FILE_LINE = re.compile(
 )
 
 
+class Given(str):
+    """A value that comes from outside the script, in whole or in part."""
+
+
+class Literals(str):
+    """A list that the caller has given, spelled as literals with commas between them."""
+
+
 @dataclass(slots=True)
 class Evaluation:
     """What all the scopes of one parse share."""
@@ -37,6 +45,19 @@ class Evaluation:
     run_commands: bool
     warnings: list[Diagnostic] = field(default_factory=list)
     substituted: int = 0
+    pig: bool = False
+    used: set[str] = field(default_factory=set)
+    defaults: dict[str, Span] = field(default_factory=dict)  # Those that were taken.
+    given_at: list[tuple[Span, str]] = field(default_factory=list)  # Each use of a `Given`.
+
+    def traced(self, text: str, span: Span) -> str:
+        """The text, as a `Given` if one that was used within the span is part of it."""
+        for place, value in reversed(self.given_at):
+            if place.source is not span.source or place.start < span.start:
+                break
+            if place.end <= span.end and value in text:
+                return value if text == value else Given(text)
+        return text
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,14 +86,18 @@ class Parameters:
         if self.evaluation.substituted > limits.SUBSTITUTED_CHARACTERS:
             message = f"parameters expand to more than {limits.SUBSTITUTED_CHARACTERS:,} characters"
             raise reject("too-large", message, span)
-        return self.values[name]
+        self.evaluation.used.add(name)
+        if isinstance(value := self.values[name], Given | Literals):
+            self.evaluation.given_at.append((span, value))
+        return value
 
     def declare(self, name: str, value: Span) -> None:
-        self.values[name] = self.evaluate(value)
+        self.values[name] = self.evaluation.traced(self.evaluate(value), value)
 
     def default(self, name: str, value: Span) -> None:
         if name not in self.values:
             self.declare(name, value)
+            self.evaluation.defaults[name] = value
 
     def evaluate(self, value: Span) -> str:
         """The meaning of a bare word, a quoted text or a back-ticked command."""

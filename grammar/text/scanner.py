@@ -1,4 +1,4 @@
-"""A stretch of source in, lexemes out, one at a time as the parser asks for them.
+"""Cuts a stretch of source into lexemes, one at a time as the parser asks for them.
 
 Parameters are filled in lexeme by lexeme, so every span is a place in the text as written, and
 a value cannot reach out of the string or the command that it stands in.
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from mrflow.grammar.diagnostics import Rejected, reject
 from mrflow.grammar.source import Span
-from mrflow.grammar.text.parameters import QUOTED_VALUE, Parameters
+from mrflow.grammar.text.parameters import QUOTED_VALUE, Given, Parameters
 from mrflow.grammar.text.shell import shell_command
 from mrflow.grammar.text.strings import (
     BACK_TICKED,
@@ -53,6 +53,12 @@ _PLAIN_LEXEME = rf"""
 _WITH_PARAMETER = rf"(?:[0-9]++\.)?(?:\w|::)*+\$?{REFERENCE}(?:\w|::|\.(?=[0-9])|{REFERENCE})*+"
 
 _DATE = re.compile(r"[0-9]{4}-[01][0-9]-[0-3][0-9]")
+_LITERAL = re.compile(
+    rf"\s*(?:[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:e[-+]?[0-9]+)?(?:[lf]|b[di])?"
+    rf"|true|false|null|(?:(?:date|datetime|timestamp)\s*)?{_STRING_ON_A_LINE})\s*",
+    re.IGNORECASE,
+)
+_LONE_REFERENCE = re.compile(rf"{REFERENCE}(?=[ \t]*+(?:[;\r\n]|--|$))")
 _SKIP = re.compile(_GAP)
 _VALUE_LEXEME = re.compile(_PLAIN_LEXEME, re.VERBOSE)
 _LEXEME = re.compile(rf"(?P<PARAMETER>{_WITH_PARAMETER})|{_PLAIN_LEXEME}", re.VERBOSE)
@@ -151,9 +157,35 @@ class Scanner:
         self._position = found.end()
         span = self._span(*found.span())
         if found.lastgroup == "PARAMETER":
-            self._scan_value(substitute(found[0], span, self._lookup), span)
+            self._scan_value(substitute(found[0], span, self._unquoted_value), span)
         else:
             self._ahead.append(_lexeme(found, span, self._lookup))
+
+    def _unquoted_value(self, reference: str, span: Span) -> str:
+        """In `.mrf`, a value from outside the script cannot become a name or a statement."""
+        assert self._parameters is not None
+        value = self._parameters.lookup(reference, span)
+        checked = isinstance(value, Given) and not self._parameters.evaluation.pig
+        if checked and not _LITERAL.fullmatch(value) and not _DATE.fullmatch(value):
+            message = f"outside quotes, the value of `{reference}` has to be one literal"
+            hint = f"write '{reference}' for a string, or \"{reference}\" for the name of a field"
+            raise reject("bad-parameter", message, span, hint)
+        return value
+
+    def take_spliced_commands(self) -> Span | None:
+        """Where a statement can start in Pig: a parameter whose value begins with a command."""
+        if self._ahead or self._parameters is None or not self._parameters.evaluation.pig:
+            return None
+        self._skip(at_statement=True)
+        if not (found := self._match(_LONE_REFERENCE, self._position)):
+            return None
+        span = self._span(*found.span())
+        value = self._parameters.lookup(found[0], span)
+        if "".join(value.lower().split()[:1]) not in COMMANDS:
+            return None
+        self._position = found.end()
+        source = replace(span.source, text=value, name=f"{span.file} ({found[0]})")
+        return Span(source, 0, len(value))
 
     def _scan_value(self, value: str, span: Span) -> None:
         """Outside quotes a value is script text, all of which has the place of its `$name`."""

@@ -1,4 +1,4 @@
-"""The `mrflow` command: arguments in, an exit code out.
+"""The `mrflow` command.
 
 Data alone goes to standard output. Libraries are imported by the command that needs them, since
 for a small input the imports are most of the run.
@@ -14,17 +14,21 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from mrflow import UNSUPPORTED
 from mrflow.display.text import say
 from mrflow.errors import Error, ScriptError, UsageError
-from mrflow.runtime.executors.launch import own_process
 from mrflow.runtime.udf import has_user_code
 
 DONE, FAILED, USAGE, REJECTED = 0, 1, 2, 3
 # As a shell reports a process that a signal ended.
-INTERRUPTED, CLOSED_PIPE = 128 + signal.SIGINT, 128 + signal.SIGPIPE
+INTERRUPTED, CLOSED_PIPE = 128 + signal.SIGINT, 128 + getattr(signal, "SIGPIPE", 0)
 
 
 def main() -> NoReturn:
+    if os.name != "posix":
+        sys.exit(f"error: {UNSUPPORTED}")
+    from mrflow.runtime.executors.launch import own_process
+
     # Imports make many objects and next to no garbage, so the collector would only slow them.
     gc.set_threshold(300_000)
     own_process()
@@ -47,7 +51,9 @@ def _fill_closed_streams() -> None:
     """Or the first files to be opened would take their descriptors, as under some daemons."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
-            setattr(sys, name, stream := open(os.devnull, mode))  # noqa: SIM115
+            # Rows that are written to a closed output must fail, and not vanish.
+            handle = os.open(os.devnull, os.O_RDONLY if name == "stdout" else os.O_RDWR)
+            setattr(sys, name, stream := open(handle, mode))  # noqa: SIM115
             os.set_inheritable(stream.fileno(), True)
 
 

@@ -11,7 +11,7 @@ from mrflow.display.text import columns, counted, duration, one_line, say
 from mrflow.runtime.driver import history
 from mrflow.runtime.events.log import read_log
 from mrflow.runtime.fs.storage import redacted
-from mrflow.session.files import check_writable, write_file
+from mrflow.session.files import check_is_page, check_writable, write_file
 from mrflow.stats.history import History
 from mrflow.status.page import page
 from mrflow.status.timeline import film
@@ -44,6 +44,7 @@ def write_report(prefix: str | None, file: str | None, work_dir: str | None) -> 
         return
     file = file or f"mrflow-{run.id}.html"
     check_writable("--output", file)
+    check_is_page("--output", file)
     write_file("--output", file, content)
     say(f"wrote {one_line(redacted(file))} ({one_line(run.script)}, {run.status})")
 

@@ -19,8 +19,17 @@ from mrflow.runtime.events.log import read_log
 from mrflow.runtime.events.types import Listener
 from mrflow.runtime.executors.launch import owns_process
 from mrflow.runtime.executors.sizing import INLINE_BYTES
+from mrflow.runtime.fs import listing, storage
 from mrflow.session.files import Clash, check_apart, check_writable, write_file
-from mrflow.session.preparation import Extras, is_pig, lowering, parsed, run_options, tuning_of
+from mrflow.session.preparation import (
+    Extras,
+    is_pig,
+    is_read_once,
+    lowering,
+    parsed,
+    run_options,
+    tuning_of,
+)
 from mrflow.stats.document import statistics
 from mrflow.stats.history import History
 
@@ -64,7 +73,7 @@ class Session:
     def run(self, extras: Extras, warn: Callable[[str], None]) -> results.Run:
         """`warn` is told what is doubtful about the script, before any work."""
         try:
-            with self._serving() as server, self._run:
+            with self._serving() as server, self._run, listing.snapshot():
                 if self._options.resume:
                     self._history.replay(read_log(self._run.log_path))
                     if server is not None:
@@ -83,7 +92,11 @@ class Session:
         from mrflow.session.forecast import data_paths, loaded_bytes, registers_python
 
         options, pig = self._options, is_pig(self._source, self._options)
+        self._run.hide(options.params)
         tree = parsed(self._source, options, run_commands=True)
+        # A value that names a file is shown with it, since the files are what a report is about.
+        paths = "\n".join(map(storage.redacted, data_paths(tree)))
+        self._run.hide({name: value for name, value in tree.given if value not in paths})
         check_apart(self._files, data_paths(tree))
         if options.workers is None:
             # A record that crashes a function can be found only if another process runs it.
@@ -91,12 +104,15 @@ class Session:
             total, text = loaded_bytes(tree)
             self._run.expect(INLINE_BYTES if shielded else total, text)
 
+        from mrflow.planner.lowering.guesses import Guesses
         from mrflow.session.performer import Performer
         from mrflow.session.printing import Printer
         from mrflow.session.replanning import Replanner
 
         tuning = tuning_of(options, self._run.task_memory)
-        lower = lowering(tree, pig, extras, self._run.started)
+        if any(map(is_read_once, extras.inputs.values())):  # A rejected script leaves it unread.
+            lowering(tree, pig, extras)(Guesses())
+        lower = lowering(tree, pig, extras, self._run.started, consume=True)
         planner = Replanner(lower, self._run.work, options.resume)
         for warning in planner.script.warnings:
             warn(str(warning))

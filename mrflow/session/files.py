@@ -26,8 +26,19 @@ def check_writable(option: str, name: str, script: Path | None = None) -> None:
         raise UsageError(f"{option} takes a file, and `{name}` is a folder")
     if nearest == path and script is not None and path.samefile(script):
         raise UsageError(f"{option} would replace the script")
+    if nearest == path and path.suffix in (".mrf", ".pig", ".py"):
+        raise UsageError(f"{option} would replace the script `{name}`")
     if not os.access(nearest, os.W_OK) or not (nearest == path or nearest.is_dir()):
         raise UsageError(f"{option} cannot write `{name}`", f"`{nearest}` does not allow it")
+
+
+def check_is_page(option: str, name: str) -> None:
+    """A report replaces only a web page, since a slip could name a script or its data."""
+    if os.path.isfile(name) and os.path.getsize(name) and not name.endswith((".html", ".htm")):
+        with open(name, "rb") as file:
+            if not file.read(15).lower().startswith(b"<!doctype html"):
+                hint = "name a new file, or one that ends in .html"
+                raise UsageError(f"{option} would replace `{name}`, which is not a report", hint)
 
 
 def check_apart(files: Mapping[str, str], data: Iterable[str]) -> None:

@@ -14,7 +14,8 @@ from typing import Any
 from mrflow.grammar import syntax
 from mrflow.runtime.core.errors import Error
 from mrflow.runtime.fs import storage
-from mrflow.runtime.fs.listing import File, is_pipe, list_files
+from mrflow.runtime.fs.file import File
+from mrflow.runtime.fs.listing import is_pipe, list_files
 
 _HOLDING_RELATIONS = ("statements", "body", "relation", "input", "inputs")
 

@@ -1,4 +1,4 @@
-"""A table from the caller's Python in, an `Input` that a script can read out."""
+"""Makes an `Input` of a table from the caller's Python."""
 
 from __future__ import annotations
 
@@ -48,12 +48,14 @@ def _frame(table: Any) -> pl.DataFrame:
 def _from_dicts(rows: Any) -> pl.DataFrame:
     if not rows:
         raise ValueError("an empty list has no columns; pass an empty frame that has a schema")
-    _refuse_mixtures("", rows)
-    return pl.from_dicts(rows, infer_schema_length=None)
+    return pl.from_dicts(rows, schema=_dtype("", rows).to_schema(), strict=False)
 
 
-def _refuse_mixtures(name: str, values: Sequence[Any]) -> None:
-    """Polars would quietly make text of a 1 beside an 'a', or a number of a date beside a 1."""
+def _dtype(name: str, values: Sequence[Any]) -> Any:
+    """The type that holds them all.
+
+    Polars would go by the first item of a list, and quietly make text of a 1 beside an 'a'.
+    """
     types = set(map(type, values)) - {type(None)}
     kinds = set(map(_kind, types))
     if len(kinds) > 1:
@@ -63,10 +65,17 @@ def _refuse_mixtures(name: str, values: Sequence[Any]) -> None:
         for row in filter(None, values):
             for key, value in row.items():
                 fields[key].append(value)
-        for key, column in fields.items():
-            _refuse_mixtures(f"{name}.{key}" if name else str(key), column)
-    elif kinds == {list}:
-        _refuse_mixtures(name, [item for items in filter(None, values) for item in items])
+        prefix = f"{name}." if name else ""
+        return pl.Struct({key: _dtype(f"{prefix}{key}", own) for key, own in fields.items()})
+    if kinds == {list}:
+        return pl.List(_dtype(name, [item for items in filter(None, values) for item in items]))
+    if float in types:
+        return pl.Float64()
+    if types == {str}:
+        return pl.String()
+    return pl.from_dicts(
+        [{"": value} for value in values or [None]], infer_schema_length=None
+    ).dtypes[0]
 
 
 def _kind(type_: type) -> type:

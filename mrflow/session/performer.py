@@ -10,11 +10,13 @@ import polars as pl
 from mrflow.planner.compiler import compile_plan
 from mrflow.planner.compiler.document import job_document
 from mrflow.planner.lowering import actions
+from mrflow.planner.lowering.volatile import with_kept_rows
 from mrflow.planner.nodes import Keep
 from mrflow.planner.optimizer import Tuning, optimize
 from mrflow.planner.plan import Plan
 from mrflow.results import Table
 from mrflow.runtime.driver.run import RunContext
+from mrflow.runtime.fs import listing
 from mrflow.session.printing import Printer
 from mrflow.session.replanning import Replanner
 
@@ -54,6 +56,7 @@ class Performer:
                 assert_never(action)
 
     def _compute(self, plan: Plan, revision: str) -> None:
+        plan = with_kept_rows(plan, lambda name: self._run.segments(self._exchanges[name]))
         # Each plan is optimized only now, since an earlier step may have written its inputs.
         compiled = compile_plan(optimize(plan, self._tuning), f"p{self._programs + 1}-{revision}")
         jobs = [{"plan": job_document(job), "exchanges": job.exchanges} for job in compiled.jobs]
@@ -74,11 +77,13 @@ class Performer:
             save_plan(action, text)
 
     def _command(self, action: actions.FileCommand | actions.Shell) -> None:
-        from mrflow.file_commands import perform
+        from mrflow.file_commands import perform, written_by
 
         detail = action.folder if isinstance(action, actions.Shell) else action.arguments
         self._run.once(repr((action.command, detail)), lambda: perform(action, self._out))
         self._out.flush()
+        for path in [None] if isinstance(action, actions.Shell) else written_by(action):
+            listing.changed(path)
 
     def _frames(self, keep: Keep) -> Iterator[pl.DataFrame]:
         return self._run.read(self._exchanges[keep.name])

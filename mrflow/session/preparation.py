@@ -1,4 +1,4 @@
-"""A script and its options in, its actions and their plans out. No rows are computed here.
+"""Parses and lowers a script under its options. No rows are computed here.
 
 Polars comes in with the planner, which is imported late: a run starts its workers first.
 """
@@ -91,17 +91,31 @@ def parsed(source: Source, options: Options, *, run_commands: bool) -> syntax.Sc
         )
 
 
+def is_read_once(table: object) -> bool:
+    """Whether it is one of Arrow's readers of a stream."""
+    return hasattr(table, "read_next_batch")
+
+
 def lowering(
-    script: syntax.Script, pig: bool, extras: Extras, started: float | None = None
+    script: syntax.Script,
+    pig: bool,
+    extras: Extras,
+    started: float | None = None,
+    consume: bool = False,
 ) -> Callable[[Guesses], actions.Script]:
-    """A function that lowers the script. A run calls it again after it has corrected a schema."""
+    """A function that lowers the script. A run calls it again after it has corrected a schema.
+
+    Unless it may `consume` them, inputs that can be read only once lend just their columns.
+    """
     from mrflow.planner.lowering import lower
 
     inputs = {}
     if extras.inputs:
         from mrflow.session.inputs import input_of
 
-        inputs = {name: input_of(name, table, pig) for name, table in extras.inputs.items()}
+        for name, table in extras.inputs.items():
+            unread = is_read_once(table) and not consume
+            inputs[name] = input_of(name, table.schema.empty_table() if unread else table, pig)
     outputs = tuple(dict.fromkeys(extras.outputs))
     bound = partial(
         lower,

@@ -10,6 +10,10 @@ import polars as pl
 from mrflow.display.text import one_line
 from mrflow.errors import RunError
 from mrflow.runtime.core.types import Schema
+from mrflow.runtime.expressions.scope import evaluate
+from mrflow.runtime.expressions.tree import Column
+from mrflow.runtime.functions import Env
+from mrflow.runtime.functions.casts import exported
 
 if TYPE_CHECKING:
     from mrflow.runtime.io.outputs.dump import Style
@@ -20,9 +24,14 @@ _STYLES: dict[str, Style] = {"csv": "csv", "jsonl": "jsonl", "pig": "pig"}
 class Printer:
     def __init__(self, out: BinaryIO, format: str | None, pig: bool) -> None:
         self._out = out
+        self._pig = pig
         self._format = format or ("pig" if pig else "table" if out.isatty() else "csv")
 
     def dump(self, frames: Iterable[pl.DataFrame], schema: Schema, zone: str) -> None:
+        if self._format != "pig" and self._pig:
+            values = {f.name: exported(Column(f.name, f.type), Env(pig=True)) for f in schema}
+            frames = (evaluate(frame, values).frame for frame in frames)
+            schema = Schema.of((name, value.type) for name, value in values.items())
         if self._format == "table":
             self._table(frames, schema)
         else:

@@ -1,4 +1,4 @@
-"""Events in; out, the live page on loopback, until the run ends.
+"""Serves the live page on loopback, until the run ends.
 
 The driver's thread only queues the events. They are folded when a browser asks, so a page that
 nobody looks at costs nothing.
@@ -7,6 +7,7 @@ nobody looks at costs nothing.
 from __future__ import annotations
 
 import re
+import secrets
 import threading
 import time
 from collections import deque
@@ -34,6 +35,7 @@ class StatusServer:
     """A listener, and a context manager within which it serves."""
 
     def __init__(self) -> None:
+        self.secret = secrets.token_urlsafe(16)  # Any user of the machine can reach the port.
         self._history = History()
         self._queued: deque[tuple[float, Event]] = deque()
         self._lock = threading.Lock()
@@ -48,7 +50,7 @@ class StatusServer:
     def __enter__(self) -> StatusServer:
         self._server = ThreadingTCPServer(("127.0.0.1", 0), partial(_Handler, self))
         self._server.daemon_threads = True
-        self.url = f"http://127.0.0.1:{self._server.server_address[1]}/"
+        self.url = f"http://127.0.0.1:{self._server.server_address[1]}/{self.secret}/"
         serve = partial(self._server.serve_forever, poll_interval=0.05)
         threading.Thread(target=serve, name="status page", daemon=True).start()
         return self
@@ -101,12 +103,14 @@ class _Handler(BaseHTTPRequestHandler):
             super().__init__(*connection)
 
     def do_GET(self) -> None:
-        path = self.path.partition("?")[0]
+        secret, _, path = self.path.partition("?")[0].removeprefix("/").partition("/")
         if not _LOOPBACK.fullmatch(",".join(self.headers.get_all("Host", ()))):
             self.send_error(HTTPStatus.FORBIDDEN, "This page is served to 127.0.0.1 or localhost")
-        elif path == "/":
+        elif not secrets.compare_digest(secret.encode(), self._status.secret.encode()):
+            self.send_error(HTTPStatus.FORBIDDEN, "Use the whole address that the run has printed")
+        elif path == "":
             self._send("text/html; charset=utf-8", page(self._status.film(), live=True))
-        elif path == "/film.json":
+        elif path == "film.json":
             latest = self._status.next_film()
             self._send("application/json", as_json(latest).encode())
             self._status.sent(latest)
@@ -119,6 +123,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")
         self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Referrer-Policy", "no-referrer")
         self.end_headers()
         self.wfile.write(body)
 

@@ -114,4 +114,7 @@ def _operand(scope: Scope, written: syntax.Relation) -> tuple[Expr, str, Scope]:
     if not isinstance(bag.type, Bag):
         message = f"{owner} has to be a bag, but its type is {spelled(bag.type, context.pig)}"
         raise reject("not-a-bag", message, span)
-    return bag, *scope.within(owner, bag.type)
+    variable, inner = scope.within(owner, bag.type)
+    # Pig's nested operators take a null bag for an empty one.
+    nullable = context.pig and not isinstance(written, syntax.Operator)
+    return bags.or_empty(bag) if nullable else bag, variable, inner

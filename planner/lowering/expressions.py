@@ -1,4 +1,4 @@
-"""The syntax of an expression and a scope in, a typed `Expr` out."""
+"""Lowers the syntax of an expression to a typed `Expr`, within a scope."""
 
 from __future__ import annotations
 
@@ -18,7 +18,18 @@ from mrflow.planner.lowering.scope import Item, Row, Scope
 from mrflow.planner.lowering.spelling import spelled
 from mrflow.planner.lowering.types import resolve_type, scalar_type
 from mrflow.runtime import functions as builtins
-from mrflow.runtime.core.types import JSON, NULL, STRING, UNTYPED, Bag, Map, OpenTuple, Tuple
+from mrflow.runtime.core.types import (
+    DATETIME,
+    JSON,
+    NULL,
+    STRING,
+    UNTYPED,
+    ZONED,
+    Bag,
+    Map,
+    OpenTuple,
+    Tuple,
+)
 from mrflow.runtime.expressions import tree
 from mrflow.runtime.expressions.bags import BagMap
 from mrflow.runtime.expressions.chain import Chain
@@ -83,8 +94,10 @@ def items(scope: Scope, written: Iterable[syntax.Expr]) -> list[Item]:
 
 def cast(context: Context, operand: Expr, written: syntax.Type, span: Span) -> Expr:
     type_ = resolve_type(written, context.pig, operand.type)
+    if type_ == DATETIME and operand.type in (UNTYPED, ZONED):
+        type_ = ZONED
     with located(span):
-        return builtins.cast(operand, type_, context.env(span))
+        return builtins.cast(operand, type_, replace(context.env(span), fields="position"))
 
 
 def constant(context: Context, written: syntax.Expr) -> object:
@@ -142,6 +155,7 @@ def _operation(scope: Scope, written: syntax.Expr) -> Expr:
         case syntax.Arithmetic():
             return _arithmetic(scope, written)
         case syntax.Compare(operator, left, right):
+            _refuse_null(context, left, right)
             return builtins.compare(operator, value(scope, left), value(scope, right), env)
         case syntax.Matches(operand, pattern):
             return builtins.matches(value(scope, operand), value(scope, pattern), env)
@@ -150,6 +164,7 @@ def _operation(scope: Scope, written: syntax.Expr) -> Expr:
         case syntax.IsNull(operand):
             return tree.IsNull(value(scope, operand))
         case syntax.In(operand, choices):
+            _refuse_null(context, *choices)
             return builtins.is_in(value(scope, operand), [value(scope, c) for c in choices], env)
         case syntax.Between(operand, low, high):
             bounds = value(scope, low), value(scope, high)
@@ -168,8 +183,17 @@ def _operation(scope: Scope, written: syntax.Expr) -> Expr:
         case syntax.TupleOf(parts):
             return tuple_of(context, items(scope, parts), written.span)
     assert isinstance(written, syntax.BagOf | syntax.MapOf)
-    name = "TOBAG" if isinstance(written, syntax.BagOf) else "TOMAP"
-    return functions.builtin(name, [each.value for each in items(scope, written.items)], env)
+    found = items(scope, written.items)
+    if isinstance(written, syntax.BagOf):
+        return functions.bag_of(context, found, written.span)
+    return functions.builtin("TOMAP", [each.value for each in found], env)
+
+
+def _refuse_null(context: Context, *operands: syntax.Expr) -> None:
+    for operand in () if context.pig else operands:
+        if isinstance(operand, syntax.Literal) and operand.span.text.lower() == "null":
+            message = "a comparison with NULL is never true"
+            raise reject("null-comparison", message, operand.span, "write IS NULL or IS NOT NULL")
 
 
 def _is_count_of_star(scope: Scope, call: syntax.Call) -> bool:
@@ -203,6 +227,7 @@ def _case(scope: Scope, written: syntax.Case) -> Expr:
         if subject is None:
             tests.append(condition(scope, test))
         else:
+            _refuse_null(scope.context, test)
             with located(test.span):
                 tests.append(builtins.compare("==", subject, value(scope, test), env))
         results.append(value(scope, result))
@@ -224,6 +249,7 @@ def _project(scope: Scope, written: syntax.Project) -> Item:
     base, context = written.base, scope.context
     owner = f"`{names.label(base.span)}`"
     if isinstance(base, syntax.Name) and _is_scalar(scope, base):
+        _refuse_joined_alias(scope, base, written)
         return _selected(context, scope.scalar(base), written)
     whole = value(scope, base)
     if whole.type == UNTYPED:
@@ -252,6 +278,16 @@ def _is_scalar(scope: Scope, base: syntax.Name) -> bool:
     if found is None:
         return True
     return bool(base.in_macro) and not isinstance(found.value.type, Tuple | OpenTuple | Bag)
+
+
+def _refuse_joined_alias(scope: Scope, base: syntax.Name, written: syntax.Project) -> None:
+    """After a JOIN, SQL's `u.country` would read the only row of `u`, and not the joined one."""
+    prefixes = {name.rpartition("::")[0].rpartition("::")[2] for name in scope.row.fields}
+    if base.text in prefixes and not scope.context.pig:
+        field = written.fields[0]
+        meant = f"{base.written}::{field.written if isinstance(field, syntax.Name) else 'field'}"
+        message = f"`{names.label(written.span)}` reads the relation `{base.written}`, not this row"
+        raise reject("joined-alias", message, written.span, f"write `{meant}`")
 
 
 def _selected(context: Context, row: Row, written: syntax.Project) -> Item:

@@ -32,7 +32,7 @@ def tuple_of(context: Context, items: Sequence[Item], span: Span, labels: bool =
         return open_row(context, items, span)
     yielding = [Item(item.value, item.name, item.span, firm=False) for item in items]
     found = distinct_names(yielding, span, labels and not context.pig)
-    return MakeTuple(tuple(found), tuple(item.value for item in items))
+    return MakeTuple(tuple(found), tuple(item.value for item in items), borrowed=True)
 
 
 def open_row(context: Context, items: Sequence[Item], span: Span) -> Expr:

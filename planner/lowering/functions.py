@@ -5,18 +5,23 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Rejected, reject, suggestion
+from mrflow.grammar.source import Span
 from mrflow.planner.lowering.context import Context, located
-from mrflow.planner.lowering.fields import tuple_of
+from mrflow.planner.lowering.fields import open_row, tuple_of
 from mrflow.planner.lowering.scope import Item
 from mrflow.planner.lowering.types import parse_field
 from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import UNTYPED, Bag
 from mrflow.runtime.expressions.tree import Expr
+from mrflow.runtime.functions.casts import as_instant
+from mrflow.runtime.functions.shapes import retyped
 
 _CALLABLE = ("function", "aggregate")
 # These name the fields of their results after their arguments, and so are lowered here.
@@ -100,6 +105,7 @@ def call(context: Context, written: syntax.Call, arguments: Sequence[Item]) -> I
         if target.python is not None:
             from mrflow.runtime.udf import binding
 
+            values = [as_instant(value, env) for value in values]
             parse = partial(parse_field, pig=context.pig)
             result, name = binding.bind(
                 target.name, target.python, values, env=env, fresh=context.fresh, parse=parse
@@ -109,7 +115,20 @@ def call(context: Context, written: syntax.Call, arguments: Sequence[Item]) -> I
             arguments = _plucked(arguments, env.constructor, written)
         if _short(target.name) in _BY_NAMES:
             return Item(tuple_of(context, arguments, written.span), span=written.span)
+        if _short(target.name) == "tobag":
+            return Item(bag_of(context, arguments, written.span), span=written.span)
+        if _short(target.name) == "bloom" and env.constructor:  # It reads what a STORE has written.
+            path = context.schedule.resolve(env.constructor[0])
+            context.schedule.before_load(path)
+            env = replace(env, constructor=(path,))
         return Item(builtin(target.name, values, env), span=written.span)
+
+
+def bag_of(context: Context, items: Sequence[Item], span: Span) -> Expr:
+    """TOBAG. A star or a range over rows without a schema stands for each of their fields."""
+    if any(item.spliced for item in items):
+        return retyped(open_row(context, items, span), Bag(UNTYPED, "$0"))
+    return builtin("TOBAG", [item.value for item in items], context.env(span))
 
 
 def builtin(name: str, arguments: Sequence[Expr], env: builtins.Env) -> Expr:

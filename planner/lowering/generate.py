@@ -110,6 +110,9 @@ def _renamed(context: Context, written: syntax.Generated, fields: list[Item]) ->
     field_names(schema)
     if len(fields) == 1 and fields[0].spliced:
         fields = [Item(builtins.position(fields[0].value, n)) for n in range(len(schema))]
+    rest: list[Item] = []
+    if context.pig and isinstance(written.expression, syntax.Star) and not written.flatten:
+        fields, rest = fields[: len(schema)], fields[len(schema) :]
     if len(fields) != len(schema):
         message = (
             f"AS lists {len(schema)} field{'s' * (len(schema) > 1)}, but this gives {len(fields)}"
@@ -126,7 +129,7 @@ def _renamed(context: Context, written: syntax.Generated, fields: list[Item]) ->
             found.append(replace(field, value=value))
         else:
             found.append(Item(value, declared.name.text, declared.span))
-    return found
+    return found + rest
 
 
 def _is_bytearray(written: syntax.Type) -> bool:

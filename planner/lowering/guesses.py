@@ -149,5 +149,5 @@ def _probes_read(script: Script) -> Iterator[Input]:
 
 
 def _has_raised(source: FileInput, wrong: WrongGuess) -> bool:
-    path = wrong.record.place.path
-    return source.reader == wrong.reader and any(file.name == path for file in source.files())
+    path = wrong.record.place.path or ""
+    return source.reader == wrong.reader and any(path.startswith(f.name) for f in source.files())

@@ -17,6 +17,7 @@ from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.types import INTEGERS, LONG, UNTYPED, Tuple, Type
 from mrflow.runtime.expressions.tree import Column, Expr, Literal, get_field
 from mrflow.runtime.functions import shapes
+from mrflow.runtime.functions.casts import as_instant
 
 
 def keys_of(scopes: Sequence[Scope], inputs: Sequence[syntax.KeyedInput]) -> list[list[Item]]:
@@ -41,11 +42,9 @@ def _keys(scope: Scope, written: syntax.KeyedInput) -> list[Item]:
     found = []
     for key in written.keys:
         for item in expressions.items(scope, [key.expression]):
-            if item.spliced and isinstance(key.expression, syntax.Range):
-                message = "with no schema, a range without an end cannot be a key"
-                raise reject("bad-key", message, key.span, "give its last position")
             _check_comparable(item.value.type, key.span)
-            found.append(Item(item.value, key.name.text if key.name else item.name, item.span))
+            value = as_instant(item.value, scope.context.env(key.span))
+            found.append(Item(value, key.name.text if key.name else item.name, item.span))
     return found
 
 

@@ -17,13 +17,16 @@ from mrflow.planner.lowering.spelling import describe
 from mrflow.planner.nodes import Keep, Limit, Load, Node, Store, passing
 from mrflow.runtime.core.types import LONG, OpenTuple, Schema
 from mrflow.runtime.expressions.tree import Literal
+from mrflow.runtime.functions import Env
+from mrflow.runtime.functions.casts import exported
 from mrflow.runtime.io.base import NO_GAPS, Gaps
 from mrflow.runtime.io.load import OPEN_ROW
 from mrflow.runtime.io.options import short_name
 from mrflow.runtime.io.outputs.storer import Storer, StreamStorer
-from mrflow.runtime.io.storers import Target, is_storer, open_output
+from mrflow.runtime.io.storers import Target, is_storer, open_output, with_mode
 
 _ILLUSTRATED_ROWS = 5
+_PIG_TEXT = ("pigstorage", "csvexcelstorage", "jsonstorage")
 _CODECS = {"GzipCodec": "gzip", "BZip2Codec": "bzip2", "ZStandardCodec": "zstd"}
 
 
@@ -33,7 +36,8 @@ def store(context: Context, written: syntax.Store, relation: Relation) -> None:
     chosen = formats.chosen(context, written.using, "storer", is_storer)
     inner = relation.node.schema
     folders = formats.listed_columns(context, inner, written.partitioned_by, "PARTITIONED BY")
-    node = _for_output(context, relation.node)
+    as_text = chosen.python is None and short_name(chosen.name or "PigStorage") in _PIG_TEXT
+    node = _for_output(context, relation.node, as_text)
     schema = node.schema
     folders = tuple(schema.names[inner.names.index(name)] for name in folders)
     given = chosen.arguments, chosen.options
@@ -61,8 +65,12 @@ def store(context: Context, written: syntax.Store, relation: Relation) -> None:
         output = replace(output, storer=storer, reduced=relation.node in context.reduced)
         if not _names_fields(storer):
             schema = Schema.of([(OPEN_ROW, OpenTuple())])
+    if written.mode is not None:
+        assert isinstance(output, Target)
+        with located(written.path.span):
+            output = with_mode(output, written.mode)
     stored = Store(node, output, site=context.here, alias=relation.alias)
-    context.schedule.store(stored, target, Written(written, schema, folders))
+    context.schedule.store(stored, target, Written(written, schema, folders, target))
 
 
 def _gaps(node: Node) -> Gaps:
@@ -88,8 +96,8 @@ def _names_fields(storer: Storer) -> bool:
     return storer.names_columns or bool(storer.companions())
 
 
-def keep(context: Context, relation: Relation) -> Keep:
-    node = _for_output(context, relation.node)
+def keep(context: Context, relation: Relation, as_text: bool = False) -> Keep:
+    node = _for_output(context, relation.node, as_text)
     return Keep(node, f"kept{context.number()}", site=context.here, alias=relation.alias)
 
 
@@ -98,7 +106,7 @@ def step_for(context: Context, relation: Relation) -> actions.Compute:
 
 
 def dump(context: Context, relation: Relation) -> None:
-    kept = keep(context, relation)
+    kept = keep(context, relation, as_text=True)
     _show(context, [kept], actions.Dump(kept, context.zone))
 
 
@@ -132,9 +140,13 @@ def _show(context: Context, keeps: Iterable[Keep], action: actions.Action) -> No
         context.schedule.flush()
 
 
-def _for_output(context: Context, node: Node) -> Node:
-    if context.pig:
+def _for_output(context: Context, node: Node, as_text: bool) -> Node:
+    """`as_text` says that, in a Pig script, it is written as Pig's text."""
+    if context.pig and as_text:
         return node
+    if context.pig:
+        env = Env(pig=True, zone=context.zone)
+        return Scope.over(context, node).project((n, exported(e, env)) for n, e in passing(node))
     values = [value for _, value in passing(node)]
     short = names.shortest(node.schema.names)
     return Scope.over(context, node).project(zip(short, values, strict=True))

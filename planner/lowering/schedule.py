@@ -8,6 +8,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import reject
@@ -33,6 +35,7 @@ class Written:
     statement: syntax.Store
     schema: Schema
     partitioned_by: tuple[str, ...]
+    target: str
 
 
 class Schedule:
@@ -62,18 +65,23 @@ class Schedule:
     def resolve_list(self, paths: str) -> str:
         return _LISTED_PATH.sub(lambda found: self.resolve(found[0]), paths)
 
+    def outputs(self) -> list[Store | Keep]:
+        done = (each.outputs for each in self.actions if isinstance(each, Compute))
+        return [*chain.from_iterable(done), *self._outputs]
+
     def keep(self, keep: Keep) -> None:
         self._outputs.append(keep)
 
     def store(self, node: Store, target: str, written: Written) -> None:
         if not is_pipe(target):
             target = _absolute(target)
-            if (earlier := self._written.get(target)) and not self._ran_shell:
+            earlier = self._written.get(target)
+            if earlier and not self._ran_shell and written.statement.mode is None:
                 message = f"line {earlier.statement.span.line} already stores into this target"
-                hint = "store one UNION of both, or remove the first with rmf"
+                hint = "store one UNION of both, or end this STORE with APPEND or OVERWRITE"
                 raise reject("same-target", message, written.statement.path.span, hint)
             self._wait_for(target)
-            if not self._ran_shell and not self._removed.holding(target):
+            if not (earlier or self._ran_shell or self._removed.holding(target)):
                 self.untouched.append(node.output)
             self._written[target] = written
             self._targets.add(target)
@@ -118,7 +126,7 @@ class Schedule:
             copy = paths.pop()
             self._removals = [each for each in self._removals if each != copy]
             if written := self._written.get(paths[0]):
-                self._written[copy] = written
+                self._written[copy] = replace(written, target=copy)
                 self._targets.add(copy)
         for path in paths if action.command in _REMOVING else ():
             self._removals.append(path)

@@ -1,4 +1,4 @@
-"""A parsed script in, the actions that carry it out."""
+"""Lowers a parsed script to the actions that carry it out."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ from mrflow.grammar.diagnostics import reject, suggestion
 from mrflow.planner.lowering import actions, commands, functions, loops, outputs
 from mrflow.planner.lowering.context import Context, Namespace, Relation
 from mrflow.planner.lowering.guesses import Guesses
-from mrflow.planner.lowering.relations import relation, rowwise
+from mrflow.planner.lowering.relations import relation, rowwise, sources
+from mrflow.planner.lowering.schedule import upstream
 from mrflow.planner.lowering.scope import Scope
+from mrflow.planner.lowering.volatile import compute_once
 from mrflow.planner.nodes import Keep, Load, Node, narrowed
 from mrflow.runtime.core.errors import UsageError
 from mrflow.runtime.data.batches import Site
@@ -58,9 +60,8 @@ def lower(
     schedule = context.schedule
     schedule.flush(last=True)
     latest = walker.latest()
-    return actions.Script(
-        tuple(schedule.actions), kept, latest, tuple(context.warnings), tuple(schedule.untouched)
-    )
+    steps = tuple(compute_once(schedule.actions))
+    return actions.Script(steps, kept, latest, tuple(context.warnings), tuple(schedule.untouched))
 
 
 class _Walker:
@@ -68,6 +69,7 @@ class _Walker:
         self._context = context
         self._python = python
         self._history: list[Relation] = []
+        self._given: dict[str, Node] = {}  # The caller's inputs.
         self._declared: dict[str, syntax.Name] = {}
         context.namespace = Namespace(dict(python))
 
@@ -77,7 +79,16 @@ class _Walker:
 
         return Tables(self._context)
 
+    def _is_read(self, alias: str, node: Node) -> bool:
+        """Whether the caller's input of this name has been used, if only by `node`."""
+        given, schedule = self._given[alias], self._context.schedule
+        if self._context.namespace.aliases.get(alias) is not given:
+            return True
+        others = [each.node for each in self._history if each.alias != alias]
+        return given in upstream([node, *others, *schedule.outputs()])
+
     def start_with(self, alias: str, node: Node) -> None:
+        self._given[alias] = node
         self._context.namespace.aliases[alias] = node
         self._context.namespace.latest = Relation(node, alias)
         self._history.append(Relation(node, alias))
@@ -117,8 +128,14 @@ class _Walker:
     def _statement(self, written: syntax.Statement) -> None:
         context = self._context
         match written:
+            case syntax.Assign(alias, syntax.Load() as load) if alias and alias.text in self._given:
+                self._assign(alias, sources.in_place_of(context, load, self._given[alias.text]))
             case syntax.Assign(alias, value):
                 node = relation(context, value).node
+                if alias and alias.text in self._given and not self._is_read(alias.text, node):
+                    message = f"this replaces the input `{alias.text}` before anything reads it"
+                    hint = "an input takes the place of a plain LOAD, so give that a statement"
+                    raise reject("unused-input", message, alias.span, hint)
                 if alias is None:
                     context.namespace.latest = Relation(node, None)
                 else:

@@ -14,26 +14,30 @@ from mrflow.runtime.expressions.aggregates.base import Count
 from mrflow.runtime.expressions.tree import Expr
 
 
+def wanted_columns(plan: Plan) -> Mapping[Node, set[str]]:
+    """The columns of each node that something reads."""
+    wanted: dict[Node, set[str]] = defaultdict(set)
+    for node in reversed(plan.nodes):
+        reads = _reads(_trimmed(node, wanted[node], prune=True), wanted[node])
+        for source, names in zip(node.inputs, reads, strict=True):
+            wanted[source] |= names
+    return wanted
+
+
 def drop_dead_columns(plan: Plan, prune: bool = False) -> Plan:
     """With `prune`, no column travels further than the last node that reads it."""
-    wanted: dict[Node, set[str]] = defaultdict(set)
-    reads: dict[Node, list[set[str]]] = {}
-    trimmed: dict[Node, Node] = {}
-    for node in reversed(plan.nodes):
-        trimmed[node] = _trimmed(node, wanted[node], prune)
-        reads[node] = _reads(trimmed[node], wanted[node])
-        for source, names in zip(node.inputs, reads[node], strict=True):
-            wanted[source] |= names
+    wanted = wanted_columns(plan)
 
     def build(node: Node, done: Mapping[Node, Node]) -> Node:
         inputs = [done[source] for source in node.inputs]
+        trimmed = _trimmed(node, wanted[node], prune)
         # The parts of a union must stay alike, and a projection or group picks its own columns.
         if isinstance(node, n.Union) or (prune and not isinstance(node, n.Project | n.Group)):
             inputs = [
                 narrowed(source, filter(names.__contains__, source.schema.names))
-                for source, names in zip(inputs, reads[node], strict=True)
+                for source, names in zip(inputs, _reads(trimmed, wanted[node]), strict=True)
             ]
-        return trimmed[node].with_inputs(inputs)
+        return trimmed.with_inputs(inputs)
 
     return plan.rebuilt(build)
 

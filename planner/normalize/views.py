@@ -1,4 +1,4 @@
-"""A bag of a GROUP, told by the rows that go into the group, and the measures that stand for it."""
+"""Rewrites operations on a GROUP's bag as operations on its input rows, so that it is not built."""
 
 from __future__ import annotations
 
@@ -103,6 +103,8 @@ class Folding:
         return replace(self._group, input=source, measures=tuple(self._measures), order=order)
 
     def _view(self, bag: Expr) -> View | None:
+        if isinstance(bag, bags.BagOrEmpty):  # The bag of a group is never null.
+            return self._view(bag.bag)
         if isinstance(bag, Column):
             for measure in self._group.measures:
                 if measure.name == bag.name and type(measure.aggregate) is Collect:

@@ -2,10 +2,12 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
+from functools import cache, wraps
+from typing import Any
 
 
 @dataclass
@@ -18,6 +20,10 @@ class Tally:
     python_calls: Counter[str] = field(default_factory=Counter)
     python_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
+    # For watching a running attempt: bytes of files, and the results of the calls under way.
+    bytes_read: int = 0
+    results: Sized = ()
+
     def add(self, other: "Tally") -> None:
         self.counters.update(other.counters)
         self.warnings.update(other.warnings)
@@ -27,8 +33,7 @@ class Tally:
 
 
 _current: ContextVar[Tally | None] = ContextVar("tally", default=None)
-# A thread that the user's code starts has no context, and counts for the newest attempt here.
-_open: dict[object, Tally] = {}
+_open: dict[object, tuple[int, Tally]] = {}  # The running attempts' tallies, with their threads.
 _lock = threading.Lock()
 
 
@@ -36,13 +41,20 @@ _lock = threading.Lock()
 def tallying(tally: Tally) -> Iterator[None]:
     token, key = _current.set(tally), object()
     with _lock:
-        _open[key] = tally
+        _open[key] = threading.get_ident(), tally
     try:
         yield
     finally:
         with _lock:
             del _open[key]
         _current.reset(token)
+
+
+def calls_under_way() -> int:
+    """The calls of users' functions that have returned, in this process's running attempt."""
+    with _lock:
+        tallies = [tally for _, tally in _open.values()]
+    return sum(len(each.results) + sum(list(each.python_calls.values())) for each in tallies)
 
 
 def current() -> Tally:
@@ -52,12 +64,49 @@ def current() -> Tally:
 
 def count(name: str, amount: int = 1) -> None:
     """Adds to a counter. Outside a task, as in a unit test of a user's function, it is a no-op."""
-    if (tally := _current.get()) is not None:
-        tally.counters[name] += amount
-        return
     with _lock:
-        if _open:
-            next(reversed(_open.values())).counters[name] += amount
+        if (tally := _current.get() or _inherited()) is not None:
+            tally.counters[name] += amount
+
+
+def _inherited() -> Tally | None:
+    """For a thread of the user's: the tally that is open in the thread that started it.
+
+    A thread that was there before counts for the running attempt, if there is only one.
+    """
+    by_thread = dict(_open.values())
+    if (parent := getattr(threading.current_thread(), "_mrflow_parent", None)) in by_thread:
+        return by_thread[parent]
+    return by_thread.popitem()[1] if len(by_thread) == 1 and parent is None else None
+
+
+@cache
+def follow_threads() -> None:
+    """Lets the threads and pools of a user's function count for the attempt that uses them.
+
+    Python gives neither any context, and two runs may share a process, so both are wrapped.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    start = threading.Thread.start
+    submit: Callable[..., Any] = ThreadPoolExecutor.submit
+
+    @wraps(start)
+    def starting(thread: threading.Thread) -> None:
+        inherited = getattr(threading.current_thread(), "_mrflow_parent", None)
+        vars(thread)["_mrflow_parent"] = threading.get_ident() if _current.get() else inherited
+        start(thread)
+
+    @wraps(submit)
+    def submitting(pool: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if (tally := _current.get()) is None:
+            return submit(pool, function, *arguments, **keywords)
+        context = Context()
+        context.run(_current.set, tally)
+        return submit(pool, context.run, function, *arguments, **keywords)
+
+    threading.Thread.start = starting  # type: ignore[assignment]
+    ThreadPoolExecutor.submit = submitting  # type: ignore[assignment]
 
 
 def warn(message: str, times: int = 1) -> None:

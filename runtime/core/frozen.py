@@ -15,6 +15,9 @@ T = TypeVar("T")
 
 _ENFORCED = "MRFLOW_FREEZE" in os.environ
 
+# The metadata of a field that changes no result, so that a stage's fingerprint leaves it out.
+UNHASHED = {"hashed": False}
+
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def frozen(cls: type[T]) -> type[T]:

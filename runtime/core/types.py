@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import field
 
 import polars as pl
@@ -45,6 +45,13 @@ DATETIME = Scalar("datetime", pl.Datetime("us", "UTC"))
 JSON = Scalar("json", pl.String())  # The text of one JSON value.
 UNTYPED = Scalar("bytearray", pl.String())  # Pig's text of unknown type.
 
+
+class _WithOffset(Scalar):
+    """Another type than the one of the same name."""
+
+
+ZONED = _WithOffset("datetime", pl.Int64())  # Pig's, as `functions/codecs/zoned.py` packs it.
+
 INTEGERS = (INT32, LONG, BIGINTEGER)
 FLOATS = (FLOAT32, DOUBLE)
 
@@ -78,6 +85,8 @@ class Tuple(Type):
     """Fields with distinct names. The schema of a relation is the type of its rows."""
 
     fields: tuple[Field, ...]
+    # The script wrote `(a, b)`: the names are those of its values, and the order is what it means.
+    borrowed: bool = field(default=False, compare=False, repr=False)
 
     @staticmethod
     def of(pairs: Iterable[tuple[str, Type]]) -> Tuple:
@@ -174,3 +183,33 @@ class Map(Type):
 
 def is_number(type_: Type) -> bool:
     return type_ in INTEGERS or type_ in FLOATS or isinstance(type_, Decimal)
+
+
+def leaves(type_: Type) -> Iterator[Type]:
+    """Its scalars depth first, with a map's key before its value."""
+    match type_:
+        case Tuple():
+            for each in type_:
+                yield from leaves(each.type)
+        case Bag() | OpenTuple():
+            yield from leaves(type_.element)
+        case Map():
+            yield STRING
+            yield from leaves(type_.value)
+        case _:
+            yield type_
+
+
+def with_leaves(type_: Type, change: Callable[[Type], Type]) -> Type:
+    """`change` is called in the order of `leaves`, and cannot change a map's key."""
+    match type_:
+        case Tuple():
+            return Tuple.of([(f.name, with_leaves(f.type, change)) for f in type_])
+        case Bag():
+            return Bag(with_leaves(type_.element, change), type_.name)
+        case OpenTuple():
+            return OpenTuple(with_leaves(type_.element, change))
+        case Map():
+            change(STRING)
+            return Map(with_leaves(type_.value, change))
+    return change(type_)

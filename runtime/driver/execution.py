@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from mrflow.runtime.executors.base import Executor
 from mrflow.runtime.executors.probe import versions
 from mrflow.runtime.executors.sizing import UNKNOWN_BYTES
 from mrflow.runtime.fs import storage
-from mrflow.runtime.io.base import Output, Part
+from mrflow.runtime.io.base import Input, Output, Part
 from mrflow.runtime.io.outputs.joining import delegating
 from mrflow.runtime.scheduling.results import Diverged
 from mrflow.runtime.scheduling.scheduler import Scheduler
@@ -27,9 +27,12 @@ from mrflow.runtime.shuffle.context import Settings
 from mrflow.runtime.shuffle.job import Program
 
 
+def _inputs(program: Program) -> Iterable[Input]:
+    return {id(i): i for stage, _ in stages_in(program.parts) for i in stage.source.inputs}.values()
+
+
 def input_bytes(program: Program) -> int:
-    inputs = {id(i): i for stage, _ in stages_in(program.parts) for i in stage.source.inputs}
-    sizes = (each.size() for each in inputs.values())
+    sizes = (each.size() for each in _inputs(program))
     return sum(UNKNOWN_BYTES if size is None else size for size in sizes)
 
 
@@ -76,12 +79,26 @@ class Execution:
                 self._start_over()
                 scheduler = Scheduler(self._program, self._settings, self._serials)
 
+    def replaced_input(self) -> Output | None:
+        """An output that replaces a file from which this program may have skipped bad records."""
+        records = (r for r in self._journal.ledger.records.values() if r.program == self._number)
+        if not any(done.bad for record in records for done in record.done.values()):
+            return None
+        paths = [path for each in _inputs(self._program) for path in each.paths()]
+        outputs = (each.output for each in self._program.publications)
+        return next((output for output in outputs if any(map(output.replaces, paths))), None)
+
     def publish(self, scheduler: Scheduler, executor: Executor) -> None:
+        outputs = [
+            (each.output, [part for sink in each.sinks for part in scheduler.parts(sink)])
+            for each in self._program.publications
+        ]
+        if self._journal.ahead()[:1] != [self._label]:
+            for output, parts in outputs:
+                output.check(parts)
         self._journal.once(self._label, lambda: None)
         try:
-            for publication in self._program.publications:
-                parts = [part for sink in publication.sinks for part in scheduler.parts(sink)]
-                output = publication.output
+            for output, parts in outputs:
                 with delegating(executor.run_remotely):
                     self._journal.once(_published(output), partial(self._publish, output, parts))
         except RunError:

@@ -10,6 +10,7 @@ import polars as pl
 from xxhash import xxh3_128_hexdigest
 
 from mrflow.runtime.core.errors import Error
+from mrflow.runtime.core.frozen import UNHASHED
 from mrflow.runtime.data.batches import Site
 from mrflow.runtime.fs import storage
 from mrflow.runtime.io.base import Input
@@ -101,7 +102,8 @@ class _Digester:
         if isinstance(value, type | types.ModuleType):
             return [getattr(value, "__module__", None), value.__name__]
         if dataclasses.is_dataclass(value):
-            return [kind, *(getattr(value, f.name, None) for f in dataclasses.fields(value))]
+            hashed = (f for f in dataclasses.fields(value) if f.metadata != UNHASHED)
+            return [kind, *(getattr(value, f.name, None) for f in hashed)]
         if isinstance(value, Mapping):
             return list(value.items())
         if isinstance(value, types.FunctionType):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from mrflow.runtime.events.ledger import Ledger
 from mrflow.runtime.events.log import LogWriter
+from mrflow.runtime.events.masking import Mask, masked
 from mrflow.runtime.events.types import Event, Listener, Milestone
 
 
@@ -12,6 +13,7 @@ class Journal:
     def __init__(self, log: LogWriter, listeners: Sequence[Listener]) -> None:
         self.ledger = Ledger.of(log.recover())
         self.position = 0  # How many milestones this try has passed.
+        self.mask: Mask | None = None
         self._log = log
         self._listeners = listeners
 
@@ -22,6 +24,8 @@ class Journal:
         if not events:
             return
         now = time.time()
+        if (mask := self.mask) is not None:
+            events = [masked(event, mask) for event in events]
         self._log.append(now, events)
         for event in events:
             self.ledger.apply(event)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from mrflow.runtime.events.types import Event
+from mrflow.runtime.events.types import AttemptProgress, Event
 from mrflow.runtime.executors.base import Died, Ended, Executor, Report, Stalled, Started
 from mrflow.runtime.executors.task import scratch_folder
 from mrflow.runtime.fs import storage
@@ -83,6 +83,8 @@ class Driver:
         match report:
             case Started(attempt, worker):
                 scheduler.started(attempt, worker, now)
+            case AttemptProgress():
+                scheduler.progressed(report, now)
             case Stalled(attempt):
                 scheduler.stalled(attempt)
             case Ended(attempt, outcome):

@@ -23,9 +23,10 @@ from mrflow.runtime.driver.options import Options
 from mrflow.runtime.driver.placement import Placement
 from mrflow.runtime.events.ledger import Ledger
 from mrflow.runtime.events.log import VERSION, LogWriter, read_log
+from mrflow.runtime.events.masking import mask_of
 from mrflow.runtime.events.types import Claimed, Listener, Notice, ProgramDone, RunEnded, RunStarted
 from mrflow.runtime.executors import sizing
-from mrflow.runtime.fs import storage
+from mrflow.runtime.fs import durability, storage
 from mrflow.runtime.fs.failures import Setback, explained
 from mrflow.runtime.fs.work_folder import bad_records_file
 
@@ -146,7 +147,11 @@ class RunContext:
 
     def once(self, label: str, action: Callable[[], object]) -> None:
         """Takes a step with side effects, unless all up to and including it was done before."""
-        self._journal.once(storage.redacted(label), action)
+        self._journal.once(xxh3_128_hexdigest(label.encode(errors="backslashreplace")), action)
+
+    def hide(self, parameters: Mapping[str, str]) -> None:
+        """Keeps these values out of the log, and so out of the statistics and the report."""
+        self._journal.mask = mask_of(parameters)
 
     def execute(self, program: Program, about: Mapping[str, Any] | None = None) -> None:
         """Computes the program and publishes its outputs. Its kept exchanges can then be read."""
@@ -172,6 +177,8 @@ class RunContext:
             )
             scheduler = execution.compute(executor, options.task_timeout, about or {})
             self._kept |= {name: scheduler.kept(name) for name in program.kept}
+            if replaced := execution.replaced_input():
+                self._save_skipped(replaced)
             # An interrupt should not leave some outputs new and others old.
             with self._interrupts.deferred() if len(outputs) > 1 else nullcontext():
                 execution.publish(scheduler, executor)
@@ -181,19 +188,15 @@ class RunContext:
             self._emit(ProgramDone(self._programs))
         self._unfinished = False
 
+    def segments(self, exchanges: Sequence[str]) -> tuple[Segment, ...]:
+        """Where the rows of kept exchanges are, in order."""
+        return tuple(segment for name in exchanges for segment in self._kept[name])
+
     def read(self, exchanges: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """The rows of kept exchanges, in order."""
-        from mrflow.runtime.shuffle.files import LostOutput, blocks_of, read_blocks
+        from mrflow.runtime.driver.kept import kept_frames
 
         with self._worded():
-            try:
-                for name in exchanges:
-                    for run in self._kept[name]:
-                        yield from read_blocks(list(blocks_of(name, run)))
-            except LostOutput as lost:
-                # The caller has some rows already, and a task that ran again might give others.
-                storage.remove(lost.path)
-                raise Setback(lost.message, "--resume makes it again") from lost
+            yield from kept_frames(self.segments(exchanges))
 
     def _open(self) -> bool:
         """Finds or makes the work folder. Returns whether it is an earlier try's."""
@@ -231,6 +234,16 @@ class RunContext:
         except OSError as failure:
             raise explained(failure, self.work) from failure
 
+    def _save_skipped(self, replaced: Output) -> None:
+        if (target := self.options.bad_records) is None or replaced.replaces(target):
+            raise RunError(
+                f"'{replaced}' is loaded and replaced, so its skipped records would be lost",
+                "keep them with --bad-records FILE, or store elsewhere",
+            )
+        self._write_bad_records()
+        if os.path.isfile(target):
+            durability.sync(target)
+
     def _write_bad_records(self) -> None:
         if (target := self.options.bad_records) is None or not self._programs:
             return
@@ -238,8 +251,12 @@ class RunContext:
 
         winners = (done for stage in self.ledger.stages for _, done in sorted(stage.done.items()))
         kept = [bad_records_file(self.work, done.attempt) for done in winners if done.bad]
-        with storage.open_write(os.fspath(target)) as file:
-            write_kept(kept, file)
+        try:
+            with storage.open_write(os.fspath(target)) as file:
+                write_kept(kept, file)
+        except OSError as failure:  # Or a full disk would be blamed on the work folder.
+            failure.filename = failure.filename or os.fspath(target)
+            raise
 
     def _end(self, error: BaseException | None) -> None:
         interrupted = isinstance(error, KeyboardInterrupt)

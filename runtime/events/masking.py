@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from mrflow.runtime.events import types as events
 
 Mask = Callable[[str], str]
+_SHORTEST = 4  # A shorter value would match all over, and keeps no secret.
+
+
+def mask_of(parameters: Mapping[str, str]) -> Mask | None:
+    """Replaces each value by `$name`, also where it is escaped for Python or a shell."""
+    names: dict[str, str] = {}
+    for name, value in parameters.items():
+        if len(value) >= _SHORTEST and value not in ("true", "false", "null"):
+            in_shell = value.replace("'", "'\"'\"'"), value.replace("'", "'\\''")
+            in_python = repr(str(value))[1:-1], repr(f'{value}"')[1:-2]
+            names |= dict.fromkeys(map(str.lower, (value, *in_shell, *in_python)), f"${name}")
+    if not names:
+        return None
+    longest_first = sorted(names, key=len, reverse=True)
+    pattern = re.compile("|".join(map(re.escape, longest_first)), re.IGNORECASE)
+    return partial(pattern.sub, lambda found: names.get(found[0].lower(), "$"))
 
 
 def masked(event: events.Event, mask: Mask) -> events.Event:

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from mrflow.runtime.events.types import AttemptProgress
+
 if TYPE_CHECKING:
     from mrflow.runtime.shuffle.context import Attempt, Outcome, Settings
     from mrflow.runtime.shuffle.job import Stage
@@ -33,7 +35,7 @@ class Died(NamedTuple):
     hint: str | None = None
 
 
-Report = Started | Stalled | Ended | Died
+Report = Started | AttemptProgress | Stalled | Ended | Died
 
 
 class Executor(ABC):

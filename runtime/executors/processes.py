@@ -16,6 +16,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.events.types import AttemptProgress
 from mrflow.runtime.executors.base import Died, Ended, Executor, Report, Stalled, Started
 from mrflow.runtime.executors.launch import environment, launch, prepare_forks
 from mrflow.runtime.executors.worker import LENGTH, SHOW_STACK
@@ -65,16 +66,19 @@ class _Worker:
         except BrokenPipeError:
             self.unsent = memoryview(b"")
 
-    def receive(self) -> Any:
-        """Its reply once all of it is here, or else None. Raises `EOFError` if it has died."""
+    def receive(self) -> list[Any]:
+        """The replies that have arrived whole. Raises `EOFError` if it has died."""
         if not (data := os.read(self.replies, 1 << 16)):
             raise EOFError
         self._received += data
-        size = len(self._received) - LENGTH.size
-        if size < 0 or size < LENGTH.unpack_from(self._received)[0]:
-            return None
-        whole, self._received = self._received, bytearray()
-        return pickle.loads(memoryview(whole)[LENGTH.size :])
+        replies = []
+        while len(self._received) >= LENGTH.size:
+            end = LENGTH.size + LENGTH.unpack_from(self._received)[0]
+            if len(self._received) < end:
+                break
+            replies.append(pickle.loads(self._received[LENGTH.size : end]))
+            del self._received[:end]
+        return replies
 
     def stack(self, seconds: float = 0.0) -> str | None:
         """The frames of its main thread, from what `faulthandler` has written."""
@@ -229,18 +233,19 @@ class ProcessExecutor(Executor):
         from mrflow.runtime.executors.probe import check_worker, probe
 
         try:
-            message = worker.receive()
+            messages = worker.receive()
         except EOFError:
             self._bury(worker)
             return
-        if message is None:
-            return
-        if worker.attempt is not None:
-            self._reports.append(Ended(worker.attempt, message))
-            worker.attempt = None
-        else:
-            check_worker(worker.name, message, probe())
-            worker.ready, self._false_starts = True, 0
+        for message in messages:
+            if isinstance(message, AttemptProgress):
+                self._reports.append(message)
+            elif worker.attempt is not None:
+                self._reports.append(Ended(worker.attempt, message))
+                worker.attempt = None
+            else:
+                check_worker(worker.name, message, probe())
+                worker.ready, self._false_starts = True, 0
 
     def _watch(self, worker: _Worker, attempt: str) -> None:
         now, (then, before) = time.monotonic(), worker.progress

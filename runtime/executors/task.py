@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import Any
 
-from mrflow.runtime.core.counters import Tally, tallying
+from mrflow.runtime.core.counters import Tally, calls_under_way, tallying
 from mrflow.runtime.core.errors import Error
 from mrflow.runtime.data.bad_records import BadRecords
-from mrflow.runtime.events.types import SOURCE
+from mrflow.runtime.events.types import SOURCE, AttemptProgress
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.failures import explained
 from mrflow.runtime.fs.work_folder import bad_records_file, shuffle_folder
@@ -20,6 +20,8 @@ from mrflow.runtime.shuffle.context import Attempt, Context, Measurements, Outco
 from mrflow.runtime.shuffle.job import Stage
 from mrflow.runtime.shuffle.record_sizes import RecordSizeMeter
 from mrflow.runtime.shuffle.remote import Cache, caching
+
+_running: dict[str, tuple[Context, Tally]] = {}
 
 
 class Memo:
@@ -36,6 +38,18 @@ class Memo:
         return self._kept
 
 
+def progress() -> AttemptProgress | None:
+    """Of the attempt that this process is running. Any thread may ask."""
+    for context, tally in list(_running.values()):
+        measured = context.measurements
+        bad = sum(list(context.bad.causes.values()))
+        read = min(tally.bytes_read, measured.input_bytes)
+        return AttemptProgress(
+            context.attempt.name, measured.source_records, read, calls_under_way(), bad
+        )
+    return None
+
+
 def run_attempt(stage: Stage, attempt: Attempt, settings: Settings, memo: Memo) -> Outcome:
     """A failure comes back in the outcome as an `Error`. Only an interrupt is raised."""
     started = time.process_time()
@@ -47,6 +61,7 @@ def run_attempt(stage: Stage, attempt: Attempt, settings: Settings, memo: Memo) 
     context = Context(settings, attempt, bad if counts else BadRecords.ignored(), scratch)
     context.memo = memo.of(stage, attempt)
     error = None
+    _running[attempt.name] = context, tally
     try:
         with (
             _hosted(context),
@@ -58,6 +73,7 @@ def run_attempt(stage: Stage, attempt: Attempt, settings: Settings, memo: Memo) 
             meter = RecordSizeMeter(context.measurements.largest, SOURCE)
             for batch in stage.source.batches(attempt.piece, context):
                 meter.see(batch.frame)
+                context.measurements.source_records += batch.frame.height
                 head.push(batch)
                 if head.satisfied:
                     break
@@ -68,6 +84,7 @@ def run_attempt(stage: Stage, attempt: Attempt, settings: Settings, memo: Memo) 
         error = explained(failure, settings.work)
         _remove_files(context)
     finally:
+        del _running[attempt.name]
         shutil.rmtree(scratch, ignore_errors=True)
     context.measurements.cpu_seconds = time.process_time() - started
     written = {} if error else context.written

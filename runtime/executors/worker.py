@@ -13,12 +13,14 @@ import signal
 import struct
 import sys
 import threading
+import time
 from contextlib import suppress
 from importlib import import_module
 from typing import BinaryIO
 
 LENGTH = struct.Struct("<Q")
 SHOW_STACK = signal.SIGUSR1
+PROGRESS_SECONDS = 0.5
 
 # Most stages need these. They are imported before the driver has a plan.
 _COMMON = (
@@ -73,7 +75,7 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
     gc.disable()  # Imports make many objects and no garbage.
     import_runtime()
     from mrflow.runtime.executors.probe import probe
-    from mrflow.runtime.executors.task import Memo, not_run, run_attempt
+    from mrflow.runtime.executors.task import Memo, not_run, progress, run_attempt
     from mrflow.runtime.fs.failures import explained
     from mrflow.runtime.shuffle.job import Stage
 
@@ -82,7 +84,18 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
         outgoing.write(LENGTH.pack(len(data)) + data)
         outgoing.flush()
 
+    def report_progress() -> None:
+        last = None
+        with suppress(OSError, ValueError):  # The pipe is closed.
+            while True:
+                time.sleep(PROGRESS_SECONDS)
+                with replying:
+                    if (now := progress()) not in (None, last):
+                        reply(last := now)
+
+    replying = threading.Lock()
     reply(probe())
+    threading.Thread(target=report_progress, daemon=True).start()
     gc.freeze()
     gc.set_threshold(2000)  # A fork has the driver's, which would keep much garbage.
     gc.enable()
@@ -110,4 +123,5 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
         with suppress(OSError, ValueError):
             sys.stdout.flush()
             sys.stderr.flush()
-        reply(outcome)
+        with replying:
+            reply(outcome)

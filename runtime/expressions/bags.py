@@ -6,6 +6,7 @@ unique in the script. Its inner expressions may also read the columns of the out
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import polars as pl
@@ -128,6 +129,22 @@ class BagSort(EachElement):
     def __str__(self) -> str:
         pairs = zip(self.keys, self.descending, strict=True)
         return self._text("ORDER", ", ".join(f"{k} DESC" if down else str(k) for k, down in pairs))
+
+
+@frozen
+class BagOrEmpty(OverBag):
+    """The bag, or an empty one in place of null."""
+
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
+        return self._typed(scope).fill_null(Literal([], self.type).evaluate(scope))
+
+    def __str__(self) -> str:
+        return f"OR_EMPTY({self.bag})"
+
+
+def or_empty(bag: Expr) -> Expr:
+    """Keeps a projection outermost, so that it is still read in place."""
+    return replace(bag, bag=or_empty(bag.bag)) if isinstance(bag, BagMap) else BagOrEmpty(bag)
 
 
 @frozen

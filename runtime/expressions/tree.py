@@ -220,10 +220,12 @@ class Call(Expr):
 class MakeTuple(Expr):
     names: tuple[str, ...]
     values: tuple[Expr, ...]
+    borrowed: bool = field(default=False, compare=False)  # As `Tuple` has it.
 
     @cached_property
     def type(self) -> Tuple:
-        return Tuple.of(zip(self.names, (value.type for value in self.values), strict=True))
+        row = Tuple.of(zip(self.names, (value.type for value in self.values), strict=True))
+        return replace(row, borrowed=self.borrowed)
 
     def evaluate(self, scope: Evaluator) -> pl.Expr:
         if not self.values:

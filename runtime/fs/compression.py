@@ -1,10 +1,9 @@
-"""A compressed file in, a stream of its bytes out. A file that is damaged or cut short raises."""
+"""Decompresses a file as a stream. A file that is damaged or cut short raises."""
 
 from __future__ import annotations
 
 import io
 import sys
-import zlib
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, BinaryIO
@@ -16,14 +15,14 @@ _STEP = 1 << 17
 
 
 class _Gzip:
-    """zlib's decompressor, with the interface that the other three have."""
+    """ISA-L's decompressor, with the interface that the other three have."""
 
     def __init__(self) -> None:
-        self._zlib = zlib.decompressobj(wbits=31)
+        self._zlib = import_module("isal.isal_zlib").decompressobj(wbits=31)
         self.needs_input, self.eof, self.unused_data = True, False, b""
 
     def decompress(self, data: bytes, most: int) -> bytes:
-        out = self._zlib.decompress(data or self._zlib.unconsumed_tail, most)
+        out: bytes = self._zlib.decompress(data or self._zlib.unconsumed_tail, most)
         self.needs_input = len(out) < most
         self.eof, self.unused_data = self._zlib.eof, self._zlib.unused_data
         return out
@@ -41,7 +40,12 @@ class Codec:
     decompressor: Callable[[], Any]
 
 
-_ZSTD = Codec("zstd", lambda: zstd().ZstdDecompressor())
+def _zstd_decompressor() -> Any:
+    """Allows the largest window, which `zstd --long=31` asks for."""
+    return zstd().ZstdDecompressor(options={zstd().DecompressionParameter.window_log_max: 31})
+
+
+_ZSTD = Codec("zstd", _zstd_decompressor)
 CODECS = {
     ".gz": Codec("gzip", _Gzip),
     ".bz2": Codec("bzip2", lambda: import_module("bz2").BZ2Decompressor()),
@@ -70,6 +74,7 @@ class _Members(io.RawIOBase):
         self._source, self._codec, self._name = source, codec, name
         self._member: Any = None
         self._unread = b""
+        self._begun = False
 
     def readable(self) -> bool:
         return True
@@ -89,9 +94,10 @@ class _Members(io.RawIOBase):
                 if not data:
                     raise self._damaged("it ends too soon")
             if self._member is None:
-                if not (data := data.lstrip(b"\0")):  # Tapes and xz pad between members.
+                # Tapes and xz pad between members. Zeros in place of the first are damage.
+                if self._begun and not (data := data.lstrip(b"\0")):
                     continue
-                self._member = self._codec.decompressor()
+                self._member, self._begun = self._codec.decompressor(), True
             try:
                 out = self._member.decompress(data, len(buffer))
             except Exception as error:  # Each library has a class of its own.

@@ -1,4 +1,4 @@
-"""The path of a LOAD in, the files that it names out, in name order."""
+"""Finds the files that the path of a LOAD names, in name order."""
 
 from __future__ import annotations
 
@@ -9,16 +9,19 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any
 
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.fs import storage
-from mrflow.runtime.fs.compression import EXPANSION, decompressed, split_codec
+from mrflow.runtime.fs.file import File
 
 STANDARD_INPUT = "-"
+HADOOP_MARKER = "_$folder$"  # Ends the name of an object that stands for a folder.
 _STANDARD_NAME = "standard input"
 _MAGIC = re.compile(r"[*?[]")
 _BRACES = re.compile(r"\{([^{}]*)\}")
@@ -26,46 +29,52 @@ _LIST_COMMA = re.compile(r",(?![^{}]*\})")
 _DEEPEST = 100  # Levels of folders.
 _MOST_ALTERNATIVES = 10_000
 _copies: dict[str, str] = {}  # The path behind each `File.alias`.
-
-
-class File(NamedTuple):
-    path: str
-    size: int  # As stored.
-    stamp: str = ""  # Changes when the file does.
-    root: int = 0  # Where the part of `path` that the script did not spell out begins.
-    alias: str | None = None  # What messages call a copy of a pipe, or a URL with a secret.
-
-    @property
-    def name(self) -> str:
-        return self.alias or self.path
-
-    @property
-    def compressed(self) -> bool:
-        return split_codec(self.path)[1] is not None
-
-    @property
-    def weight(self) -> int:
-        """About its size once decompressed."""
-        return self.size * EXPANSION if self.compressed else self.size
-
-    def read_range(self, offset: int, length: int) -> bytes:
-        return storage.read_range(self.path, offset, length)
-
-    def read_into(self, ranges: Sequence[tuple[int, int]], buffer: memoryview) -> int:
-        return storage.read_into(self.path, ranges, buffer)
-
-    def open(self) -> BinaryIO:
-        """Its bytes, decompressed."""
-        stream, codec = storage.open_read(self.path), split_codec(self.path)[1]
-        return decompressed(stream, codec, self.name) if codec else stream
+_snapshot: ContextVar[dict[str, list[File]] | None] = ContextVar("snapshot", default=None)
 
 
 class NoSuchInput(RunError):
     """A path or pattern matches nothing."""
 
 
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Within it each path is listed once, so that a run sees one version of each input."""
+    token = _snapshot.set({})
+    try:
+        yield
+    finally:
+        _snapshot.reset(token)
+
+
+def changed(path: str | None = None) -> None:
+    """Notes that the run itself has changed what is at or below a path, or perhaps anything."""
+    listings = _snapshot.get() or {}
+    place = _fixed_place(path or "")
+    for listed in list(listings):
+        own = _fixed_place(listed)
+        if not path or "," in listed or own.startswith(place) or place.startswith(own):
+            del listings[listed]
+
+
+def _fixed_place(pattern: str) -> str:
+    """The folder above the first wildcard, or the whole path, with links followed."""
+    pattern = re.sub("^file:(//)?(?=/)", "", pattern)
+    if wildcard := re.search(r"[*?[{]", pattern):
+        pattern = pattern[: pattern.rfind("/", 0, wildcard.start()) + 1]
+    place = storage.absolute(pattern)
+    return (place if storage.is_url(place) else os.path.realpath(place)).rstrip("/") + "/"
+
+
 def list_files(path: str) -> list[File]:
     """A name that exists is taken as it is, so commas and brackets in it need no escape."""
+    if (listings := _snapshot.get()) is None:
+        return _list_files(path)
+    if path not in listings:
+        listings[path] = _list_files(path)
+    return listings[path]
+
+
+def _list_files(path: str) -> list[File]:
     if path == STANDARD_INPUT:
         return [_spool(_STANDARD_NAME, sys.stdin)]
     if is_pipe(path):
@@ -114,12 +123,16 @@ def _rooted(pattern: str) -> list[tuple[storage.Entry, int]]:
 
 def _matches(pattern: str) -> list[File]:
     if not (found := _rooted(pattern)):
-        what = "no file matches" if _MAGIC.search(pattern) else "there is no file or folder"
+        what = (
+            "no file matches"
+            if _MAGIC.search(storage.redacted(pattern))
+            else "there is no file or folder"
+        )
         relative = not storage.is_url(pattern) and not pattern.startswith(("/", "~"))
         hint = f"paths to data are relative to the current folder, {os.getcwd()}"
         raise NoSuchInput(f"{what} '{storage.redacted(pattern)}'", hint if relative else None)
     files = {
-        each.path: File(each.path, each.size, each.stamp, root, _alias(each.path))
+        each.path: File.of(each, root, _alias(each.path)) if each.has_ranges else _downloaded(each)
         for entry, root in found
         for each in _files_below(entry)
     }
@@ -127,12 +140,20 @@ def _matches(pattern: str) -> list[File]:
 
 
 def _files_below(entry: storage.Entry) -> list[storage.Entry]:
-    files = [each for each in _walk(entry) if not each.is_folder]
-    if entry.is_folder and storage.is_url(entry.path):
-        from mrflow.runtime.fs.manifest import committed
+    if not (entry.is_folder and storage.is_url(entry.path)):
+        return [each for each in _walk(entry) if not each.is_folder]
+    from mrflow.runtime.fs.manifest import committed
 
-        return committed(entry.path, files)
-    return files
+    def visible(file: storage.Entry) -> bool:
+        *folders, name = filter(None, file.path[len(entry.path) :].split("/"))
+        return not (_hidden(name, False) or any(_hidden(folder, True) for folder in folders))
+
+    return committed(entry.path, list(filter(visible, storage.walk(entry.path))))
+
+
+def _downloaded(entry: storage.Entry) -> File:
+    """Without an ETag, nothing says that an earlier copy is still good."""
+    return _spool(entry.path, entry.stamp if entry.version is not None else object())
 
 
 def _alias(path: str) -> str | None:
@@ -159,6 +180,8 @@ def _alternatives(pattern: str) -> list[str]:
 
 
 def _glob(pattern: str) -> list[tuple[storage.Entry, int]]:
+    if storage.is_web(pattern):  # A web server lists nothing, and `?` begins a query.
+        return [(entry, len(pattern))] if (entry := storage.stat(pattern)) else []
     magic = _MAGIC.search(pattern)
     root = pattern.rfind("/", 0, magic.start()) + 1 if magic else len(pattern)
     top = storage.stat(pattern[:root] or ".")
@@ -183,7 +206,7 @@ def _step(folder: storage.Entry, pattern: str) -> list[storage.Entry]:
         entry
         for entry in storage.children(folder.path)
         if fnmatchcase(name := storage.name(entry.path), pattern)
-        and (pattern[0] in "._" or not _hidden(name, entry))
+        and (pattern[0] in "._" or not _hidden(name, entry.is_folder))
     ]
 
 
@@ -195,13 +218,15 @@ def _walk(entry: storage.Entry, depth: int = 0) -> Iterator[storage.Entry]:
     if depth == _DEEPEST:
         raise RunError(f"{entry.path} is more than {_DEEPEST} folders deep")
     for child in storage.children(entry.path):
-        if not _hidden(storage.name(child.path), child):
+        if not _hidden(storage.name(child.path), child.is_folder):
             yield from _walk(child, depth + 1)
 
 
-def _hidden(name: str, entry: storage.Entry) -> bool:
+def _hidden(name: str, is_folder: bool) -> bool:
     """Markers and scratch, such as `_SUCCESS`. A folder `_id=7` holds data."""
-    return name[0] == "." or (name[0] == "_" and not (entry.is_folder and "=" in name))
+    if name.endswith(HADOOP_MARKER):
+        return True
+    return name.startswith(".") or (name.startswith("_") and not (is_folder and "=" in name))
 
 
 def remember(files: Iterable[File]) -> None:
@@ -216,16 +241,17 @@ def stored_at(name: str) -> str:
 
 @cache
 def _spool(name: str, identity: Any) -> File:
-    """Copies a pipe to a file, once, so that tasks can share it and be run again."""
-    suffix = name[len(split_codec(name)[0]) :]
-    handle, path = tempfile.mkstemp(suffix, "mrflow-input-")
+    """Copies a stream to a file, once, so that tasks can share it and be run again."""
+    handle, path = tempfile.mkstemp(prefix="mrflow-input-")
     atexit.register(storage.remove, path)
     with open(handle, "wb") as copy:
         if identity is sys.stdin:
             shutil.copyfileobj(sys.stdin.buffer, copy, 1 << 20)
+        elif storage.is_url(name):
+            storage.download(name, copy)
         else:
             with open(name, "rb") as pipe:
                 shutil.copyfileobj(pipe, copy, 1 << 20)
         size = copy.tell()
-    _copies[name] = path
-    return File(path, size, path, len(path), name)
+    _copies[name := storage.redacted(name)] = path
+    return File(path, size, "", len(path), name, version=None)

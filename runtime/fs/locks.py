@@ -5,15 +5,28 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import resource
 import threading
 import time
 from contextlib import suppress
+from functools import cache
 
 from mrflow.runtime.fs import storage
 
 LEASE_SECONDS = 60.0
+_OPEN_FILES = 1 << 16
 
 _made: set[str] = set()  # Folders that exist only because a lock had to stand in them.
+
+
+@cache
+def allow_open_files() -> None:
+    """Raises the soft limit, since each target takes a lock in the driver and a file in a task."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 class Busy(Exception):
@@ -25,6 +38,7 @@ class FileLock:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        allow_open_files()
         while True:
             _make(os.path.dirname(path))
             self._handle = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)

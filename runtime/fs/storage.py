@@ -17,10 +17,14 @@ from stat import S_ISDIR
 from typing import Any, BinaryIO, NamedTuple
 
 from mrflow.runtime.core.errors import Error, UsageError, need
+from mrflow.runtime.fs import http
 
 _STAMPS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
 _BUFFER = 1 << 20
 _READ_AHEAD = 8 << 20  # s3fs would fetch 50 MB for a file's first line.
+
+# Azure's `container@account` is a place, and not a user.
+_USER = re.compile(r"(?<=://)(?<!abfs://)(?<!abfss://)(?<!wasb://)(?<!wasbs://)[^/\s]*@")
 
 _secrets: dict[str, str] = {}  # The URLs and hosts that were reached with any, by their shown form.
 
@@ -29,11 +33,18 @@ class Entry(NamedTuple):
     path: str
     size: int
     is_folder: bool
-    stamp: str  # Changes when the file does.
+    stamp: str  # The time of its last change, or its ETag. It survives a rename.
+    # Tells the file from another with the same size and stamp. None if the store cannot.
+    version: str | None = ""
+    has_ranges: bool = True  # If not, it can only be downloaded whole, and its size is unknown.
 
 
 def is_url(path: str) -> bool:
     return "://" in path
+
+
+def is_web(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
 
 
 def join(folder: str, *names: str) -> str:
@@ -60,8 +71,7 @@ def absolute(path: str) -> str:
 
 def redacted(text: str) -> str:
     """A path or message without the passwords and signatures of its URLs."""
-    text = re.sub(r"(?<=://)[^/\s]*@", "", text)
-    return re.sub(r"(://[^\s?]*)\?[^\s'\"=]+=[^\s'\"]*", r"\1", text)
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"=]+=[^\s'\"]*", r"\1", _USER.sub("", text))
 
 
 def has_secrets() -> bool:
@@ -92,11 +102,15 @@ def open_write(path: str) -> BinaryIO:
 
 
 def read_range(path: str, offset: int, length: int) -> bytes:
-    """Fewer bytes than asked for only at the end of the file."""
+    """Fewer bytes than asked for at the end of the file, or from a store that fails."""
     if is_url(path):
         try:
             with _remote(path) as (store, key):
-                return bytes(length and store.cat_file(key, start=offset, end=offset + length))
+                if not length:
+                    return b""
+                if is_web(path):
+                    return _at_most(http.read_range(store, key, offset, length), length)
+                return _at_most(store.cat_file(key, start=offset, end=offset + length), length)
         except OSError as error:
             # S3 refuses a range that starts past the end.
             if error.errno == errno.EINVAL and (entry := stat(path)) and entry.size <= offset:
@@ -121,12 +135,28 @@ def read_into(path: str, ranges: Sequence[tuple[int, int]], buffer: memoryview) 
     with _remote(path) as (store, key):
         starts, ends = map(list, zip(*ranges, strict=True))
         # An object store answers these side by side.
-        for data in store.cat_ranges([key] * len(ranges), starts, ends):
+        replies = (
+            (read_range(path, start, end - start) for start, end in ranges)
+            if is_web(path)
+            else store.cat_ranges([key] * len(ranges), starts, ends)
+        )
+        for (start, end), data in zip(ranges, replies, strict=True):
             if isinstance(data, Exception):
                 raise data
-            buffer[at : at + len(data)] = data
+            buffer[at : at + len(data)] = _at_most(data, end - start)
             at += len(data)
     return at
+
+
+def _at_most(data: bytes, length: int) -> bytes:
+    if len(data) > length:
+        raise OSError(errno.EIO, "the server sent other bytes than were asked for")
+    return bytes(data)
+
+
+def download(url: str, file: BinaryIO) -> None:
+    with _remote(url) as (store, key):
+        http.download(store, key, file)
 
 
 def read_bytes(path: str) -> bytes:
@@ -160,7 +190,14 @@ def stat(path: str) -> Entry | None:
         if not is_url(path):
             return _local_entry(path, os.stat(path))
         with _remote(path) as (store, key):
-            return _remote_entry(path, store.info(key))
+            if is_web(path):
+                size, tag, modified = http.describe(store, key)
+                version = "" if tag else None
+                return Entry(path, size or 0, False, tag or modified, version, size is not None)
+            entry = _remote_entry(path, store.info(key))
+        # Some tools mark a folder of an object store with an empty object of the same name.
+        marker = not entry.size and not entry.is_folder and store.async_impl and children(path)
+        return entry._replace(is_folder=True) if marker else entry
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -174,7 +211,9 @@ def children(folder: str) -> list[Entry]:
                 listed = store.ls(key, detail=True)
             # An object store may list a folder's own marker.
             below = (each for each in listed if each["name"].strip("/") != key.strip("/"))
-            return [_remote_entry(join(folder, name(each["name"])), each) for each in below]
+            return _without_markers(
+                [_remote_entry(join(folder, name(each["name"])), each) for each in below]
+            )
         with os.scandir(folder) as entries:
             for entry in entries:
                 with suppress(FileNotFoundError):  # A broken link, or removed since the listing.
@@ -184,8 +223,31 @@ def children(folder: str) -> list[Entry]:
 
 def walk(folder: str) -> Iterator[Entry]:
     """Every file below a folder, in no order."""
-    for entry in children(folder):
-        yield from walk(entry.path) if entry.is_folder else (entry,)
+    if not is_url(folder):
+        for entry in children(folder):
+            yield from walk(entry.path) if entry.is_folder else (entry,)
+        return
+    # One flat listing takes fewer requests, and has the keys that hold `//` too.
+    with _remote(folder) as (store, key):
+        listed, top = store.find(key, detail=True), key.strip("/") + "/"
+    below = {path.lstrip("/"): info for path, info in listed.items() if not path.endswith("/")}
+    yield from _without_markers(
+        [
+            _remote_entry(join(folder, path[len(top) :]), info)
+            for path, info in below.items()
+            if path.startswith(top)
+        ]
+    )
+
+
+def _without_markers(entries: list[Entry]) -> list[Entry]:
+    """Leaves out the empty objects that only stand for folders."""
+    folders = {entry.path for entry in entries if entry.is_folder}
+    for entry in entries:
+        path = entry.path
+        while (path := path.rpartition("/")[0]) and path not in folders:
+            folders.add(path)
+    return [e for e in entries if e.size or e.is_folder or e.path not in folders]
 
 
 def make_folder(path: str) -> None:
@@ -248,21 +310,29 @@ def rename(source: str, target: str) -> None:
 
 
 def _local_entry(path: str, status: os.stat_result) -> Entry:
-    return Entry(path, status.st_size, S_ISDIR(status.st_mode), str(status.st_mtime_ns))
+    version = f"{status.st_ino} {status.st_ctime_ns}"
+    return Entry(path, status.st_size, S_ISDIR(status.st_mode), str(status.st_mtime_ns), version)
 
 
 def _remote_entry(path: str, info: dict[str, Any]) -> Entry:
-    stamp = next((str(info[key]) for key in _STAMPS if info.get(key)), "")
-    return Entry(path, info.get("size") or 0, info["type"] == "directory", stamp)
+    found = next((info[key] for key in _STAMPS if info.get(key)), "")
+    # A store may give the same time as a number in a listing and as a datetime elsewhere.
+    stamp = str(found.timestamp() if hasattr(found, "timestamp") else found)
+    return Entry(
+        path, info.get("size") or 0, info["type"] == "directory", stamp, "" if stamp else None
+    )
 
 
 def _remove_remote(path: str) -> None:
     with _remote(path) as (store, key):
         if not re.search(r"[*?[]", key + "".join(files := store.find(key))):
             store.rm(key, recursive=True)
-            return
-        for file in files:  # `rm` would take these names for patterns.
+            # S3 answers a bulk delete with 200 even if it has refused each key.
+            files = store.find(key)
+        for file in files:  # `rm` would take some of these names for patterns.
             store.rm_file(file)
+        if files and store.find(key):
+            raise OSError(errno.EIO, "the store says that it is removed, and still lists it")
 
 
 @contextmanager
@@ -276,8 +346,12 @@ def _remote(url: str) -> Iterator[tuple[Any, str]]:
         need("s3fs", "s3", f"reaching {shown}")
     fsspec = need("fsspec", "cloud", f"reaching {shown}")
     try:
-        # Other processes write too, so a remembered listing would be stale.
-        store, key = fsspec.core.url_to_fs(url, use_listings_cache=False)
+        # Other processes write too, so a remembered listing would be stale. Some stores, such as
+        # SFTP, hand the keywords that they do not know to their client.
+        kind = fsspec.get_filesystem_class(url.partition("://")[0].partition("::")[0])
+        options = {"use_listings_cache": False} if kind.async_impl else {}
+        store, key = fsspec.core.url_to_fs(url, **options)
+        store.dircache.use_listings_cache = False
     except (ImportError, ValueError) as error:
         raise UsageError(f"cannot reach {shown}: {redacted(str(error))}") from None
     except Exception as error:
@@ -294,7 +368,8 @@ def _as_os_error(error: Exception, url: str) -> OSError:
     """Each store's client has exceptions of its own, and their text may hold the URL."""
     builtin = isinstance(error, OSError) and type(error).__module__ == "builtins"
     kind: Any = type(error) if builtin else OSError
-    text = "No such file or directory" if kind is FileNotFoundError else redacted(str(error))
+    text = redacted((builtin and getattr(error, "strerror", None)) or str(error))
+    text = "No such file or directory" if kind is FileNotFoundError else text
     failure: OSError = kind(getattr(error, "errno", None), text, redacted(url))
     return failure
 

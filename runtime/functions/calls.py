@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Callable, Sequence
 from dataclasses import field
 from datetime import date, datetime
@@ -17,6 +18,8 @@ from mrflow.runtime.data.batches import Site
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Call, Checked, Column, Expr, Function, Literal
 
+Matching = typing.Literal["position", "given", "name"]
+
 
 @frozen
 class Env:
@@ -27,6 +30,8 @@ class Env:
     zone: str = "UTC"  # In which datetimes are read, shown and taken apart.
     now: datetime | None = field(default=None, compare=False)  # One value for the whole script.
     constructor: tuple[str, ...] = ()  # The arguments of the DEFINE that named the function.
+    # How the fields of two tuples meet. "given" is by name, unless one has only borrowed its names.
+    fields: Matching = "given"
 
 
 def call(function: Function, arguments: Sequence[Expr], type_: Type, env: Env) -> Expr:
@@ -80,6 +85,9 @@ def with_settings(
     literal. If not, the call is bound again for each value that it takes in a batch.
     """
     literals = [setting.value for setting in settings if isinstance(setting, Literal)]
+    if not env.pig and any("\b" in each for each in literals if isinstance(each, str)):
+        hint = r"a word boundary is written '\\b', and a backspace '\\x08'"
+        raise BindError(r"'\b' in a string is a backspace", hint)
     if None in literals:
         return Literal(None, type_)
     if len(literals) == len(settings):

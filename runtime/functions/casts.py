@@ -15,6 +15,7 @@ from mrflow.runtime.core.types import (
     NULL,
     STRING,
     UNTYPED,
+    ZONED,
     Bag,
     Decimal,
     Map,
@@ -23,16 +24,18 @@ from mrflow.runtime.core.types import (
     Tuple,
     Type,
     is_number,
+    with_leaves,
 )
-from mrflow.runtime.expressions.tree import Expr, Function, Literal, MakeTuple, get_field
+from mrflow.runtime.expressions.tree import Expr, Function, Literal, MakeTuple, get_field, only_if
 from mrflow.runtime.functions import cast_kernels as kernels
 from mrflow.runtime.functions.calls import Env, call, verbatim
-from mrflow.runtime.functions.codecs import render, render_pig, to_json
+from mrflow.runtime.functions.codecs import raw_bytes, render, render_pig, to_json, zoned
 from mrflow.runtime.functions.numeric import BITS, as_decimal, narrow
 from mrflow.runtime.functions.shapes import (
     entries,
     entry_bag,
     from_entries,
+    has_width,
     listed,
     map_elements,
     null_with,
@@ -42,7 +45,7 @@ from mrflow.runtime.functions.shapes import (
 
 
 def cast(expr: Expr, to: Type, env: Env) -> Expr:
-    """What `(type) x` means. Tuples go by position, and take the names of the target."""
+    """The value as another type. The fields of tuples meet as `env.fields` says."""
     if env.pig and expr.type not in (to, NULL, UNTYPED):
         _refuse_in_pig(expr.type, to)
     return _convert(expr, to, env)
@@ -51,8 +54,8 @@ def cast(expr: Expr, to: Type, env: Env) -> Expr:
 def _refuse_in_pig(source: Type, to: Type) -> None:
     if to == UNTYPED:
         raise BindError("nothing can be cast to bytearray")
-    if {source, to} == {STRING, DATETIME}:
-        hint = "use ToDate" if to == DATETIME else "use ToString"
+    if {source, to} in ({STRING, DATETIME}, {STRING, ZONED}):
+        hint = "use ToDate" if source == STRING else "use ToString"
         raise BindError("Pig has no cast between chararray and datetime", hint)
     if to != JSON != source and _is_scalar(source) != _is_scalar(to):
         raise BindError(f"cannot cast {source} to {to}")
@@ -73,6 +76,18 @@ def as_open(expr: Expr, env: Env) -> Expr:
     return _convert(expr, OpenTuple(), env)
 
 
+def as_instant(expr: Expr, env: Env) -> Expr:
+    """Any value, without the offsets that Pig's datetimes in it keep."""
+    return _convert(expr, with_leaves(expr.type, lambda t: DATETIME if t == ZONED else t), env)
+
+
+def exported(expr: Expr, env: Env) -> Expr:
+    """A Pig value for anything but Pig's text, which alone has offsets and raw bytes."""
+    if expr.type == UNTYPED:
+        return retyped(_convert(expr, STRING, env), UNTYPED)
+    return as_instant(expr, env)
+
+
 def _is_scalar(type_: Type) -> bool:
     return isinstance(type_, Scalar | Decimal)
 
@@ -83,8 +98,15 @@ def _convert(expr: Expr, to: Type, env: Env) -> Expr:
         return expr
     if isinstance(expr, Literal) and expr.value is None:
         return Literal(None, to)
-    if {source, to} == {STRING, UNTYPED}:
+    if source == UNTYPED and to in (STRING, BYTES):
+        kernel = raw_bytes.as_characters if to == STRING else raw_bytes.as_bytes
+        return _apply(kernel, expr, to, env, eager=True)
+    if (source, to) == (STRING, UNTYPED):
         return retyped(expr, to)
+    if source == ZONED and not (to == UNTYPED or (to == STRING and env.pig)):
+        return _convert(_apply(zoned.instant_of, expr, DATETIME, env), to, env)
+    if to == ZONED and source not in (UNTYPED, STRING, NULL):
+        return _apply(zoned.packed, _convert(expr, DATETIME, env), to, env)
     if (is_number(source) or source == BOOLEAN) and (is_number(to) or to == BOOLEAN):
         return _convert_number(expr, to, env)
     result = _convert_nested(expr, to, env) or _convert_scalar(expr, to, env)
@@ -116,7 +138,7 @@ def _convert_scalar(expr: Expr, to: Type, env: Env) -> Expr | None:
         return _apply(kernels.plain, expr, to, env, to)
     if source == BYTES and to in (STRING, UNTYPED):
         return _apply(kernels.decode, expr, to, env, env.pig, eager=True, can_fail=not env.pig)
-    if source in (STRING, UNTYPED) and to == BYTES:
+    if source == STRING and to == BYTES:
         return _apply(kernels.plain, expr, to, env, to)
     if source == JSON:
         return _apply(kernels.from_json, expr, to, env, to, eager=True, can_fail=to != STRING)
@@ -165,14 +187,23 @@ def _convert_number(expr: Expr, to: Type, env: Env) -> Expr:
 def _convert_nested(expr: Expr, to: Type, env: Env) -> Expr | None:
     source = expr.type
     match source, to:
+        case Tuple(), Tuple() if meet_by_name(source, to, env) and {*source.names} <= {*to.names}:
+            present = source.names
+            fields = [get_field(expr, n) if n in present else Literal(None, NULL) for n in to.names]
+            return _unless_null(expr, _make_tuple(fields, to, env))
         case Tuple(), Tuple():
+            if meet_by_name(source, to, env) and _displaces_a_name(source, to):
+                raise BindError(f"{source} has fields that {to} lacks")
             if len(source.fields) != len(to.fields):
                 raise BindError(f"cannot cast {source} to {to}: they differ in width")
             fields = [get_field(expr, name) for name in source.names]
             return _unless_null(expr, _make_tuple(fields, to, env))
         case OpenTuple(), Tuple():
             fields = [position(expr, n) for n in range(len(to.fields))]
-            return _unless_null(expr, _make_tuple(fields, to, env))
+            made = _make_tuple(fields, to, env)
+            return (
+                only_if(has_width(expr, len(fields)), made) if env.pig else _unless_null(expr, made)
+            )
         case Tuple(), OpenTuple():
             items = [_convert(get_field(expr, name), to.element, env) for name in source.names]
             return _unless_null(expr, listed(items, to))
@@ -191,6 +222,20 @@ def _convert_nested(expr: Expr, to: Type, env: Env) -> Expr | None:
     return None
 
 
+def meet_by_name(one: Tuple, other: Tuple, env: Env) -> bool:
+    """Whether the fields of two tuples meet by their names, and not by their positions."""
+    if env.pig or env.fields == "position":
+        return False
+    if any(name.startswith("$") for name in (*one.names, *other.names)):
+        return False
+    related = not (one.borrowed or other.borrowed or set(one.names).isdisjoint(other.names))
+    return related or env.fields == "name"
+
+
+def _displaces_a_name(one: Tuple, other: Tuple) -> bool:
+    return any(a != b and a in other.names for a, b in zip(one.names, other.names, strict=False))
+
+
 def _convert_row(element: Expr, to: Bag, env: Env) -> Expr:
     """An element of one bag as an element of another, where either may be held bare."""
     is_row, wants_row = (isinstance(t, Tuple | OpenTuple) for t in (element.type, to.element))
@@ -203,7 +248,7 @@ def _convert_row(element: Expr, to: Bag, env: Env) -> Expr:
 
 def _make_tuple(fields: list[Expr], to: Tuple, env: Env) -> Expr:
     values = (_convert(value, f.type, env) for value, f in zip(fields, to, strict=True))
-    return MakeTuple(to.names, tuple(values))
+    return MakeTuple(to.names, tuple(values), to.borrowed)
 
 
 def _unless_null(source: Expr, value: Expr) -> Expr:

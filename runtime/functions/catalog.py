@@ -1,5 +1,6 @@
 """Finds a builtin by name. Modules are imported only until one has declared it."""
 
+import re
 from importlib import import_module
 
 from mrflow.runtime.functions.declare import DECLARED, Builtin
@@ -23,6 +24,7 @@ MODULES = (
     "scalar.formatting",
     "scalar.encodings",
     "scalar.piggybank",
+    "pig",
 )
 
 _JAVA_PACKAGES = (
@@ -38,8 +40,13 @@ _OLDER_NAMES = {
     "RegexExtract": "REGEX_EXTRACT",
     "RegexExtractAll": "REGEX_EXTRACT_ALL",
     "StringConcat": "CONCAT",
-    "StringSize": "SIZE",
+    "LASTINDEXOF": "LAST_INDEX_OF",
 }
+# Pig has a class for each type, such as `IntSum` and `BagSize`.
+_TYPED = re.compile(
+    "(?:Int|Long|Float|Double|BigDecimal|BigInteger|String|DateTime|Bag|Map|Tuple)"
+    "(Sum|Avg|Min|Max|Abs|Round|Size)"
+)
 
 
 def lookup(name: str, pig: bool) -> Builtin | None:
@@ -48,6 +55,8 @@ def lookup(name: str, pig: bool) -> Builtin | None:
         short = name.removeprefix(package)
         if "piggybank" not in package or short.upper() not in _NO_TWIN:
             name = short
+    if pig and (typed := _TYPED.fullmatch(name)):
+        name = typed[1]
     key = (_OLDER_NAMES.get(name, name).upper() if pig else name.upper(), pig)
     for module in MODULES:
         if key in DECLARED:

@@ -2,6 +2,7 @@
 
 import decimal
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.types import (
@@ -19,6 +20,7 @@ from mrflow.runtime.core.types import (
     NULL,
     STRING,
     UNTYPED,
+    ZONED,
     Bag,
     Decimal,
     Map,
@@ -29,8 +31,8 @@ from mrflow.runtime.core.types import (
     is_number,
 )
 from mrflow.runtime.expressions.tree import Expr, Literal
-from mrflow.runtime.functions.calls import Env
-from mrflow.runtime.functions.casts import cast, untyped
+from mrflow.runtime.functions.calls import Env, Matching
+from mrflow.runtime.functions.casts import cast, meet_by_name, untyped
 from mrflow.runtime.functions.numeric import BIGDECIMAL, DIGITS, as_decimal
 
 TIMES = (DATE, DATETIME)
@@ -50,15 +52,16 @@ def spelled(type_: Type, pig: bool) -> str:
     return _PIG_NAMES.get(type_, str(type_)) if pig else str(type_)
 
 
-def common_type(types: Iterable[Type], pig: bool) -> Type:
+def common_type(types: Iterable[Type], pig: bool, fields: Matching = "given") -> Type:
     """The type to which values of all these types can be cast."""
     common: Type = NULL
     for type_ in types:
-        common = _meet(common, type_, pig)
+        common = _meet(common, type_, Env(pig, fields=fields))
     return common
 
 
-def _meet(a: Type, b: Type, pig: bool) -> Type:
+def _meet(a: Type, b: Type, env: Env) -> Type:
+    pig = env.pig
     if a == b:
         return a
     for weak in ADOPTING:
@@ -66,32 +69,38 @@ def _meet(a: Type, b: Type, pig: bool) -> Type:
             return b if a == weak else a
     if is_number(a) and is_number(b):
         return _wider_number(a, b, pig)
-    if a in TIMES and b in TIMES:
-        return DATETIME
+    if {a, b} <= {*TIMES, ZONED}:
+        return ZONED if ZONED in (a, b) else DATETIME
     match a, b:
+        case Tuple(), Tuple() if meet_by_name(a, b, env):
+            merged = {field.name: field.type for field in a}
+            for field in b:
+                merged[field.name] = _meet(merged.get(field.name, NULL), field.type, env)
+            return Tuple.of(merged.items())
         case Tuple(), Tuple() if len(a.fields) == len(b.fields):
             pairs = zip(a, b, strict=True)
             try:
-                return Tuple.of((x.name, _meet(x.type, y.type, pig)) for x, y in pairs)
+                met = Tuple.of((x.name, _meet(x.type, y.type, env)) for x, y in pairs)
+                return replace(met, borrowed=a.borrowed)
             except BindError:
                 if pig:
                     return OpenTuple()
         case Tuple() | OpenTuple(), Tuple() | OpenTuple() if pig:
             return OpenTuple()
         case Bag(), Bag():
-            return _meet_bags(a, b, pig)
+            return _meet_bags(a, b, env)
         case Map(), Map():
-            return Map(_meet(a.value, b.value, pig))
+            return Map(_meet(a.value, b.value, env))
     hint = "cast one of them to the other's type"
     raise BindError(f"{spelled(a, pig)} and {spelled(b, pig)} have no common type", hint)
 
 
-def _meet_bags(a: Bag, b: Bag, pig: bool) -> Bag:
+def _meet_bags(a: Bag, b: Bag, env: Env) -> Bag:
     if NULL in (a.element, b.element):  # That is the type of `{}`.
         return b if a.element == NULL else a
     rows = [bag.element if isinstance(bag.element, OpenTuple) else bag.row for bag in (a, b)]
-    row = _meet(rows[0], rows[1], pig)
-    if isinstance(row, Tuple) and not isinstance(a.element, Tuple):
+    row = _meet(rows[0], rows[1], env)
+    if isinstance(row, Tuple) and len(row.fields) == 1 and not isinstance(a.element, Tuple):
         return Bag(row.fields[0].type, a.name)
     return Bag(row)
 
@@ -111,7 +120,7 @@ def _wider_number(a: Type, b: Type, pig: bool) -> Type:
 def unify(exprs: Sequence[Expr], env: Env) -> tuple[Expr, ...]:
     """The expressions, cast to their common type."""
     exprs = adapt_literals(exprs, env)
-    type_ = common_type((expr.type for expr in exprs), env.pig)
+    type_ = common_type((expr.type for expr in exprs), env.pig, env.fields)
     return tuple(cast(expr, type_, env) for expr in exprs)
 
 
@@ -163,7 +172,7 @@ def coerce(expr: Expr, to: Type, env: Env, what: str = "this") -> Expr:
         (source in INTEGERS and to in INTEGERS and _wider_number(source, to, True) == to)
         or (is_number(source) and to == DOUBLE)
         or (source in (INT32, LONG) and (to == FLOAT32 or isinstance(to, Decimal)))
-        or (source == DATE and to == DATETIME)
+        or (source in (DATE, ZONED) and to == DATETIME)
     )
     if source == to or source in ADOPTING or widens:
         return cast(expr, to, env)

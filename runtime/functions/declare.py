@@ -14,8 +14,9 @@ from typing import Any, Literal, TypeVar
 
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import INT32, LONG, Type
+from mrflow.runtime.core.types import INT32, LONG, ZONED, Type
 from mrflow.runtime.expressions.tree import Expr, Function
+from mrflow.runtime.functions import own_offsets
 from mrflow.runtime.functions.calls import Env, call, constant
 from mrflow.runtime.functions.coercion import coerce, whole
 
@@ -65,6 +66,8 @@ class Builtin:
             noun = "argument" if most == 1 == least else "arguments"
             message = f"{self.name} takes {wanted} {noun}, not {len(arguments)}"
             raise BindError(message, f"call it as {self.signature}")
+        if any(argument.type == ZONED for argument in arguments):
+            return own_offsets.bind(self.name, self.binder, arguments, env)
         return self.binder(env, *arguments)
 
 

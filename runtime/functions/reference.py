@@ -1,4 +1,4 @@
-"""The declarations of the builtins in, the function reference out.
+"""Writes the function reference from the declarations of the builtins.
 
 `python -m mrflow.runtime.functions.reference > docs/functions.md` brings the page up to date.
 """

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from mrflow.runtime.core.types import STRING, Bag, Map, OpenTuple, Tuple, Type
+from mrflow.runtime.core.types import BOOLEAN, STRING, Bag, Map, OpenTuple, Tuple, Type
 from mrflow.runtime.data.batches import hidden
 from mrflow.runtime.expressions.bags import BagMap, BagSort
 from mrflow.runtime.expressions.tree import (
@@ -29,6 +29,15 @@ def position(row: Expr, n: int) -> Expr:
 
 def _nth(row: pl.Expr, n: int) -> pl.Expr:
     return row.list.get(n, null_on_oob=True)
+
+
+def has_width(row: Expr, width: int) -> Expr:
+    function = Function("has width", _has_width, (width,), template=f"(SIZE({{}}) == {width})")
+    return Call(function, (row,), BOOLEAN)
+
+
+def _has_width(row: pl.Expr, width: int) -> pl.Expr:
+    return row.list.len() == width
 
 
 def listed(items: Sequence[Expr], type_: Bag | OpenTuple) -> Expr:

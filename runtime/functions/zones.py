@@ -78,7 +78,10 @@ def offset_minutes(instant: pl.Expr, zone: str) -> pl.Expr:
 
 def offset_text(instant: pl.Expr, zone: str, colon: str = ":") -> pl.Expr:
     """Such as `+01:00`."""
-    minutes = offset_minutes(instant, zone)
+    return minutes_text(offset_minutes(instant, zone), colon)
+
+
+def minutes_text(minutes: pl.Expr, colon: str = ":") -> pl.Expr:
     hours, rest = (
         part.cast(pl.String).str.zfill(2) for part in (minutes.abs() // 60, minutes.abs() % 60)
     )

@@ -104,6 +104,10 @@ class Input(ABC):
         """
         return None
 
+    def paths(self) -> Sequence[str]:
+        """The files that it reads."""
+        return ()
+
     def restart(self, split: Any, start: int) -> Split:
         """The split again, from the right start in place of its wrong guess."""
         raise NotImplementedError
@@ -181,6 +185,13 @@ class Output(ABC):
     @abstractmethod
     def writer(self, run: str, work: str, attempt: str) -> PartWriter:
         """In a task. `attempt` is a file name that no other writer of this run uses."""
+
+    def replaces(self, path: str) -> bool:
+        """Whether publishing may remove this file."""
+        return False
+
+    def check(self, parts: Sequence[Part]) -> None:  # noqa: B027
+        """Before any output of the program is published: refuses to lose what the target holds."""
 
     @abstractmethod
     def publish(self, run: str, work: str, parts: Sequence[Part]) -> None:

@@ -1,13 +1,12 @@
 """Polars' many types in, our few out: for a caller's frames, and for files that carry a schema."""
 
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
 
 from mrflow.runtime.core import types
 from mrflow.runtime.core.errors import BindError, RunError
-from mrflow.runtime.core.types import Bag, Decimal, Map, OpenTuple, Schema, Tuple, Type
+from mrflow.runtime.core.types import Bag, Decimal, Map, Schema, Tuple, Type, with_leaves
 
 _TYPES: tuple[tuple[tuple[type, ...], Type], ...] = (
     ((pl.Null,), types.NULL),
@@ -89,36 +88,6 @@ def _on_the_way(dtype: pl.DataType) -> pl.DataType:
         case pl.Map():
             return pl.Map(dtype.key, _on_the_way(_instance(dtype.value)))
     return dtype
-
-
-def leaves(type_: Type) -> Iterator[Type]:
-    """Its scalars depth first, with a map's key before its value."""
-    match type_:
-        case Tuple():
-            for field in type_:
-                yield from leaves(field.type)
-        case Bag() | OpenTuple():
-            yield from leaves(type_.element)
-        case Map():
-            yield types.STRING
-            yield from leaves(type_.value)
-        case _:
-            yield type_
-
-
-def with_leaves(type_: Type, change: Callable[[Type], Type]) -> Type:
-    """`change` is called in the order of `leaves`, and cannot change a map's key."""
-    match type_:
-        case Tuple():
-            return Tuple.of([(field.name, with_leaves(field.type, change)) for field in type_])
-        case Bag():
-            return Bag(with_leaves(type_.element, change), type_.name)
-        case OpenTuple():
-            return OpenTuple(with_leaves(type_.element, change))
-        case Map():
-            change(types.STRING)
-            return Map(with_leaves(type_.value, change))
-    return change(type_)
 
 
 def storable(type_: Type) -> Type:

@@ -10,7 +10,7 @@ import polars as pl
 from mrflow.runtime.core.counters import Tally, tallying
 from mrflow.runtime.core.errors import Error
 from mrflow.runtime.data.batches import Batch
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.files.lines import TextReader
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader
 from mrflow.runtime.io.statistics import SAMPLE_BLOCK_BYTES, SAMPLE_BLOCKS, Statistics, from_samples

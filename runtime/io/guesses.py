@@ -14,17 +14,21 @@ from typing import Protocol, runtime_checkable
 
 from mrflow.runtime.core.counters import Tally, tallying
 from mrflow.runtime.core.errors import RunError
-from mrflow.runtime.data.bad_records import BadRecord, BadRecords, Finding
-from mrflow.runtime.io.base import Extent, Request
+from mrflow.runtime.data.bad_records import BadRecord, BadRecords, Finding, WrongGuess
+from mrflow.runtime.data.batches import Place
+from mrflow.runtime.fs.file import File
+from mrflow.runtime.io.base import Extent, Input, Request
 from mrflow.runtime.io.files.input import FileInput
 from mrflow.runtime.io.files.reader import Reader
+
+NEW_COLUMN: Finding = ("a file has a new column",)  # The reader then looks at every file's columns.
 
 
 @runtime_checkable
 class Guessing(Protocol):
     """A reader whose types may come from a sample."""
 
-    def corrected(self, findings: Sequence[Finding]) -> Reader:
+    def corrected(self, findings: Sequence[Finding], files: Sequence[File]) -> Reader:
         """The reader that also reads what it has reported. Findings come in the input's order."""
 
 
@@ -43,7 +47,7 @@ def corrected(source: FileInput, findings: Sequence[Finding]) -> FileInput:
     if not findings:
         return source
     assert isinstance(source.reader, Guessing)
-    reader = source.reader.corrected(findings)
+    reader = source.reader.corrected(findings, source.files())
     names = reader.schema.names
     if source.path_column in names:
         message = f"'{source}' has a column `{source.path_column}` already, which with_path adds"
@@ -55,10 +59,14 @@ def corrected(source: FileInput, findings: Sequence[Finding]) -> FileInput:
 def survey(source: FileInput) -> list[Finding]:
     """Reads the whole input in this process, and returns all that its reader finds."""
     found, request = _Survey(), Request(source.reader.schema.names)
+    whole: Input = source
     with tallying(Tally()):
-        for split in source.splits(sys.maxsize, request):
-            for _ in source.read(split, request, found, Extent()):
-                pass
+        try:
+            for split in source.splits(sys.maxsize, request):
+                for _ in whole.read(split, request, found, Extent()):
+                    pass
+        except WrongGuess as wrong:  # A reader that cannot go on, such as past another header.
+            found.wrong_guess(wrong.reader, wrong.findings, wrong.record)
     return list(found.findings)
 
 
@@ -72,3 +80,15 @@ class _Survey(BadRecords):
 
     def wrong_guess(self, reader: object, findings: Sequence[Finding], record: BadRecord) -> None:
         self.findings.update(dict.fromkeys(findings))
+
+
+def new_column(reader: Reader, file: File, name: str) -> WrongGuess:
+    record = BadRecord(f"it has a column `{name}` that the sampled files lack", Place(file.name))
+    return WrongGuess(reader, [NEW_COLUMN], record)
+
+
+def spread(files: Sequence[File], count: int) -> list[File]:
+    """At most so many, evenly spaced, with the first and the last among them."""
+    if len(files) <= count:
+        return list(files)
+    return [files[(len(files) - 1) * n // (count - 1)] for n in range(count)]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Schema, Type
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 
 Declared = tuple[tuple[str, Type | None], ...]
 OPEN_ROW = "$*"  # The one column of a Pig relation without a schema.

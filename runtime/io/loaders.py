@@ -1,4 +1,4 @@
-"""What a LOAD says in, an `Input` out."""
+"""Makes an `Input` of what a LOAD says."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.types import Schema, Type
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.compression import split_codec
-from mrflow.runtime.fs.listing import File, NoSuchInput, is_pipe, list_files
+from mrflow.runtime.fs.file import File
+from mrflow.runtime.fs.listing import NoSuchInput, is_pipe, list_files
 from mrflow.runtime.io.base import Input
-from mrflow.runtime.io.files.folders import infer_keys
+from mrflow.runtime.io.files.folders import infer_keys, keys_of
 from mrflow.runtime.io.files.input import PATH, FileInput
 from mrflow.runtime.io.files.reader import Reader
 from mrflow.runtime.io.load import OPEN_ROW, Declared, Load
@@ -56,9 +57,10 @@ def open_input(
     pig: bool = False,
     pending: Schema | None = None,
     partitioned_by: Sequence[str] = (),
+    pending_at: str | None = None,
     zone: str = "UTC",
 ) -> Input:
-    """`pending` and `partitioned_by` describe an earlier STORE that is yet to write the path."""
+    """An earlier STORE may be yet to write the columns `pending` at the target `pending_at`."""
     options = dict(options or {})
     with_path = options.pop("with_path", False)
 
@@ -66,7 +68,7 @@ def open_input(
         chosen = _LOADERS.named(format or "PigStorage") if format or pig else _by_extension(load)
         return _LOADERS.bind(chosen, arguments, options)(replace(load, zone=zone))
 
-    return open_with(reader, path, declared, with_path, pig, pending, partitioned_by)
+    return open_with(reader, path, declared, with_path, pig, pending, partitioned_by, pending_at)
 
 
 def open_with(
@@ -77,6 +79,7 @@ def open_with(
     pig: bool = False,
     pending: Schema | None = None,
     partitioned_by: Sequence[str] = (),
+    pending_at: str | None = None,
 ) -> Input:
     """Settles which columns come from the path, and has `make` give a reader for the others."""
     if not isinstance(with_path, bool):
@@ -86,6 +89,7 @@ def open_with(
         if pending is not None:
             keys = pending.select(partitioned_by)
             pending = Schema(tuple(field for field in pending if field not in keys.fields))
+            keys = keys if pig else _keys_once_stored(path, files, pending_at or path, keys)
         else:
             keys = Schema(()) if pig or is_pipe(path) else _folder_keys(path, files)
         own: Declared | None = None
@@ -118,9 +122,28 @@ def _folder_keys(path: str, files: Callable[[], list[File]]) -> Schema:
         return Schema(())
 
 
+def _keys_once_stored(
+    path: str, files: Callable[[], list[File]], target: str, stored: Schema
+) -> Schema:
+    """The `key=value` folders below the path, which may lie above the target or inside it."""
+    root = storage.absolute(re.sub(r"[^/]*[*?[{].*", "", path) or ".")
+    target = storage.absolute(target)
+    if root.startswith(target + "/"):
+        spelled = keys_of(File(root + "/part", 0, root=len(target)))
+        return stored.select(name for name in stored.names if name not in spelled)
+    if not target.startswith(root + "/"):
+        return stored
+    try:
+        others = files()
+    except NoSuchInput:
+        others = []
+    above = infer_keys([*others, File(target + "/part", 0, root=len(root))], path)
+    return Schema.of(({f.name: f.type for f in above} | {f.name: f.type for f in stored}).items())
+
+
 def _of_name(path: str) -> Format | None:
     """Also of a rotated log, such as `access.log.2.gz`."""
-    return _LOADERS.of_path(re.sub(r"[.-][0-9-]+$", "", split_codec(path)[0]))
+    return _LOADERS.of_path(re.sub(r"[.-][0-9-]+$", "", split_codec(storage.redacted(path))[0]))
 
 
 def _by_extension(load: Load) -> Format:
@@ -128,7 +151,7 @@ def _by_extension(load: Load) -> Format:
         return named
     if load.pending is not None:
         return _LOADERS.named("parquet")
-    found = {} if is_pipe(load.path) else {_of_name(f.path): f.name for f in load.files()}
+    found = {} if is_pipe(load.path) else {_of_name(f.name): f.name for f in load.files()}
     if len(found) > 1:
         names = " and ".join(list(found.values())[:2])
         raise BindError(

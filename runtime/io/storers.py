@@ -1,9 +1,10 @@
-"""What a STORE says in, a `Target` out."""
+"""Makes a `Target` of what a STORE says."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from mrflow.runtime.core.errors import BindError
@@ -13,16 +14,19 @@ from mrflow.runtime.fs.compression import split_codec
 from mrflow.runtime.fs.listing import is_pipe
 from mrflow.runtime.io.base import NO_GAPS, Gaps
 from mrflow.runtime.io.options import Format, Registry
+from mrflow.runtime.io.outputs.appending import can_append_to_file
+from mrflow.runtime.io.outputs.replacing import Mode
 from mrflow.runtime.io.outputs.storer import Stored, Storer
 from mrflow.runtime.io.outputs.targets import (
     STANDARD_OUTPUT,
     FileTarget,
     FolderTarget,
+    StoredTarget,
     StreamTarget,
     Target,
 )
 
-__all__ = ["WRITING_OPTIONS", "Target", "is_storer", "open_output", "open_output_with"]
+__all__ = ["WRITING_OPTIONS", "Target", "is_storer", "open_output", "open_output_with", "with_mode"]
 
 _FORMATS = (
     Format("csv", "csv.writer", (".csv",)),
@@ -42,6 +46,10 @@ _FORMATS = (
 )
 _STORERS = Registry[Storer]("storer", f"{__package__}", _FORMATS)
 is_storer = _STORERS.has
+_OTHER_FORMATS = (
+    *(".db", ".sqlite", ".sqlite3", ".duckdb", ".sql", ".xlsx", ".xls", ".ods", ".xml", ".html"),
+    *(".orc", ".arrow", ".feather", ".h5", ".npy", ".pkl", ".yaml", ".pdf", ".zip", ".tar"),
+)
 # Options that a LOAD has no use for, when it takes the others from the STORE that wrote its path.
 WRITING_OPTIONS = ("compression", "excel", "nulls", "row_group_size")
 
@@ -62,6 +70,11 @@ def open_output(
     if format or pig:
         chosen = _STORERS.named(format or "PigStorage")
     else:
+        if not _is_stream(target) and target.lower().endswith(_OTHER_FORMATS):
+            raise BindError(
+                f"mrflow does not write the format that '{storage.redacted(target)}' names",
+                "use .csv, .jsonl or .parquet, or end the name with / for a folder of Parquet",
+            )
         usual = "csv" if _is_stream(target) else "parquet"
         chosen = _STORERS.of_path(target) or _STORERS.named(usual)
     make = _STORERS.bind(chosen, arguments, options or {})
@@ -100,12 +113,29 @@ def open_output_with(
         path = target if target == STANDARD_OUTPUT else storage.absolute(target)
         return StreamTarget(spelled, path, schema, storer)
     path = _resolved(target)
+    mode: Mode | None = "overwrite" if storer.overwrites else None
     if not named:
-        return FolderTarget(spelled, path, schema, storer, keys, storer.overwrites, pig=pig)
+        return FolderTarget(spelled, path, schema, storer, keys, mode, pig=pig)
     if storer.suffix and split_codec(target)[1] is None:
         hint = f"call it '{spelled}{storer.suffix}'"
         raise BindError(f"'{spelled}' would be compressed, and its name does not say so", hint)
-    return FileTarget(spelled, path, schema, storer, (), storer.overwrites)
+    return FileTarget(spelled, path, schema, storer, (), mode)
+
+
+def with_mode(target: Target, mode: Mode) -> Target:
+    """The target, for a STORE that says what to do if it exists."""
+    if not isinstance(target, StoredTarget):
+        raise BindError(f"'{target}' is a stream, so {mode.upper()} has no meaning for it")
+    if mode == "overwrite partitions" and not target.partitioned_by:
+        raise BindError("OVERWRITE PARTITIONS needs PARTITIONED BY")
+    if (
+        mode == "append"
+        and isinstance(target, FileTarget)
+        and not can_append_to_file(target.storer)
+    ):
+        hint = "store into a folder, to which each run adds files"
+        raise BindError(f"rows cannot be added to a file of the format of '{target}'", hint)
+    return replace(target, mode=mode)
 
 
 def _is_stream(target: str) -> bool:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import field
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import field, replace
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
@@ -20,22 +21,24 @@ from mrflow.runtime.core.types import (
     UNTYPED,
     Decimal,
     Schema,
-    Tuple,
     Type,
 )
-from mrflow.runtime.data.bad_records import BadRecord, BadRecords
+from mrflow.runtime.data.bad_records import BadRecord, BadRecords, Finding
 from mrflow.runtime.data.batches import Locate, pick
 from mrflow.runtime.data.keys import ascending, encoded
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Column, Expr, Literal
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Key, Request
 from mrflow.runtime.io.dtypes import storable, type_of
 from mrflow.runtime.io.files.reader import Reader, Rows
+from mrflow.runtime.io.guesses import new_column, spread
 from mrflow.runtime.io.load import Load
 
 if TYPE_CHECKING:
     from mrflow.runtime.io.statistics import Statistics
+
+_SAMPLED_FILES = 4
 
 
 @frozen
@@ -47,23 +50,60 @@ class TypedReader(Reader):
     cast: frozenset[str] = field(default=frozenset(), kw_only=True, repr=False)  # Typed by AS.
     ragged: bool = field(default=False, kw_only=True)  # A column that a file lacks is null there.
 
+    added: tuple[str, ...] = field(default=(), kw_only=True)  # The first file lacks these columns.
+    may_lack_columns: bool = field(default=False, kw_only=True)  # Some files were not looked at.
+
+    @abstractmethod
+    def schema_of(self, file: File) -> Schema: ...
+
     @classmethod
-    def of(cls, load: Load, own: Callable[[File], Schema], **settings: Any) -> Self:
-        """`own` gives the schema of a file, and is called only if AS leaves something open."""
-        schema = load.stated
-        if schema is None:
-            files = [] if load.pending else load.files()
-            if not files and not load.pending:
-                raise BindError(
-                    f"'{load.path}' has no files to show its columns", "list them with AS"
-                )
-            schema = load.pending or own(files[0])
-            if load.declared:
-                names = [name for name, _ in load.declared]
-                sources = _sources(names, schema, load.pig, f"'{load.path}'")
-                schema = Schema.of((n, type_ or schema[sources[n]]) for n, type_ in load.declared)
+    def of(cls, load: Load, ragged: bool = False, **settings: Any) -> Self:
+        """It opens files only if AS leaves something open."""
         cast = frozenset(name for name, type_ in load.declared or () if type_)
-        return cls(schema, pig=load.pig, chosen=bool(load.declared), cast=cast, **settings)
+        settings |= {"pig": load.pig, "chosen": bool(load.declared), "cast": cast, "ragged": ragged}
+        reader = cls(Schema(()), **settings)
+        if (schema := load.stated) is not None:
+            return replace(reader, schema=schema)
+        if load.pending:
+            reader = replace(reader, schema=load.pending)
+        elif files := load.files():
+            sampled = spread(files, _SAMPLED_FILES)
+            reader = reader._with_columns_of(sampled)
+            known = {name.casefold() for name in reader.schema.names}
+            if ragged and any(name.casefold() not in known for name, _ in load.declared or ()):
+                reader = reader._with_columns_of(files)
+            reader = replace(
+                reader, may_lack_columns=len(sampled) < len(files) and not load.declared
+            )
+        else:
+            raise BindError(f"'{load.path}' has no files to show its columns", "list them with AS")
+        if not load.declared:
+            return reader
+        found, names = (
+            reader.schema,
+            [name for name, type_ in load.declared if not (type_ and ragged)],
+        )
+        sources = _sources(names, found, load.pig, f"'{load.path}'", ragged)
+        schema = Schema.of((name, type_ or found[sources[name]]) for name, type_ in load.declared)
+        return replace(reader, schema=schema)
+
+    def _with_columns_of(self, files: Sequence[File]) -> Self:
+        """Adds the columns that it lacks. The first file to have a column gives its type."""
+        fields, added = {f.name: f for f in self.schema}, list(self.added)
+        for own in dict.fromkeys(map(self.schema_of, files)):
+            known = Schema(tuple(fields.values()))
+            taken = {_source(name, own) for name in known.names}
+            new = [f for f in own if f.name not in taken]
+            added += [f.name for f in new] if fields else []
+            fields |= {f.name: f for f in new}
+            fields |= {f.name: f for f in own if f.name in known.names and known[f.name] == NULL}
+        return replace(self, schema=Schema(tuple(fields.values())), added=tuple(added))
+
+    def corrected(self, findings: Sequence[Finding], files: Sequence[File]) -> Self:
+        return replace(self._with_columns_of(files), may_lack_columns=False)
+
+    def ignoring_new_columns(self) -> Self:
+        return replace(self, may_lack_columns=False)
 
     def can_reject(self, request: Request) -> bool:
         return not self.cast.isdisjoint(request.columns)
@@ -75,12 +115,22 @@ class TypedReader(Reader):
     def conversions(self, file: File, own: Schema, columns: tuple[str, ...]) -> dict[str, Expr]:
         """Each column in terms of the file's own."""
         try:
+            if self.may_lack_columns and (name := _new_column(self, own)):
+                raise new_column(self, file, name)
             return _conversions(self, own, columns)
         except BindError as error:
             raise RunError(f"{file.name}{error.message}", error.hint) from None
 
 
-def _sources(names: Sequence[str], own: Schema, pig: bool, what: str) -> dict[str, str]:
+@lru_cache(maxsize=64)
+def _new_column(reader: TypedReader, own: Schema) -> str | None:
+    taken = {_source(name, own) for name in reader.schema.names}
+    return next((name for name in own.names if name not in taken), None)
+
+
+def _sources(
+    names: Sequence[str], own: Schema, pig: bool, what: str, ragged: bool = False
+) -> dict[str, str]:
     """The file's name for each of the script's."""
     found = {name: source for name in names if (source := _source(name, own))}
     if len(found) == len(names):
@@ -90,9 +140,8 @@ def _sources(names: Sequence[str], own: Schema, pig: bool, what: str) -> dict[st
     name = next(name for name in names if name not in found)
     close = get_close_matches(name, own.names, n=1)
     hint = f"did you mean `{close[0]}`?" if close else f"it has {', '.join(own.names)}"
-    raise BindError(
-        f"{what} has no column `{name}`", f"{hint}; if only some files lack it, say ragged=true"
-    )
+    hint += "" if ragged else "; if only some files lack it, say ragged=true"
+    raise BindError(f"{what} has no column `{name}`", hint)
 
 
 def _source(name: str, own: Schema) -> str | None:
@@ -103,11 +152,11 @@ def _source(name: str, own: Schema) -> str | None:
 @lru_cache(maxsize=64)
 def _conversions(reader: TypedReader, own: Schema, columns: tuple[str, ...]) -> dict[str, Expr]:
     """Its messages are to follow the name of a file."""
-    names = [name for name in reader.schema.names if not reader.ragged or _source(name, own)]
+    optional = {
+        name.casefold() for name in (reader.schema.names if reader.ragged else reader.added)
+    }
+    names = [n for n in reader.schema.names if n.casefold() not in optional or _source(n, own)]
     sources = _sources(names, own, reader.pig and reader.chosen, "")
-    if not reader.chosen and (extra := [n for n in own.names if n not in sources.values()]):
-        hint = "list the columns to read with AS, and say ragged=true if some files lack one"
-        raise BindError(f" has a column `{extra[0]}` that the first file lacks", hint)
     return {
         name: _conversion(Column(source, own[source]), name, reader)
         if (source := sources.get(name))
@@ -126,8 +175,6 @@ def _conversion(column: Column, name: str, reader: TypedReader) -> Expr:
     from mrflow.runtime.functions.casts import untyped
 
     mismatch = f" has `{column.name}` as {column.type}, and not {wanted}"
-    if _reordered(column.type, wanted):
-        raise BindError(mismatch, "list the fields of a tuple in the file's order")
     env = Env(pig=reader.pig)
     try:
         value: Expr = column
@@ -137,7 +184,7 @@ def _conversion(column: Column, name: str, reader: TypedReader) -> Expr:
         value = untyped(value, env) if wanted == UNTYPED else cast(value, wanted, Env())
         if name in reader.cast or _restores(column.type, wanted):
             return value
-        if not value.can_fail and common_type((column.type, wanted), reader.pig) == wanted:
+        if not value.can_fail and common_type((wanted, column.type), reader.pig) == wanted:
             return value
     except BindError:
         pass
@@ -147,17 +194,6 @@ def _conversion(column: Column, name: str, reader: TypedReader) -> Expr:
 def _restores(stored: Type, wanted: Type) -> bool:
     """Whether a storer would have written the one as the other."""
     return stored == NULL or type_of(stored.dtype) == type_of(storable(wanted).dtype)
-
-
-def _reordered(own: Type, wanted: Type) -> bool:
-    """A cast goes by position, so it would swap the values of such fields."""
-    if isinstance(own, Tuple) and isinstance(wanted, Tuple):
-        return any(
-            (a.name != b.name and b.name in own.names) or _reordered(a.type, b.type)
-            for a, b in zip(own, wanted, strict=False)
-        )
-    inner = [getattr(t, "element", None) or getattr(t, "value", None) for t in (own, wanted)]
-    return inner[0] is not None and inner[1] is not None and _reordered(inner[0], inner[1])
 
 
 def convert(rows: Rows, conversions: dict[str, Expr], bad: BadRecords) -> Rows:
@@ -170,7 +206,7 @@ def convert(rows: Rows, conversions: dict[str, Expr], bad: BadRecords) -> Rows:
     bad.add(
         BadRecord(r.cause, rows.locate(r.row), r.detail, hint=r.hint) for r in result.rejections
     )
-    return _without(Rows(result.frame, rows.locate, rows.file), result.failed)
+    return without_rows(Rows(result.frame, rows.locate, rows.file), result.failed)
 
 
 def from_objects(
@@ -192,10 +228,12 @@ def from_objects(
         faults = {row: BadRecord(cause, locate(row), why) for row, why in wrong.items()} | faults
     rows = Rows(pl.DataFrame(built or None, height=height), locate, file)
     bad.add(faults[row] for row in sorted(faults))
-    return _without(rows, pl.Series([row in faults for row in range(height)])) if faults else rows
+    return (
+        without_rows(rows, pl.Series([row in faults for row in range(height)])) if faults else rows
+    )
 
 
-def _without(rows: Rows, failed: pl.Series) -> Rows:
+def without_rows(rows: Rows, failed: pl.Series) -> Rows:
     kept = (~failed).arg_true()
     runs, start = [], 0
     for file, count in rows.runs():

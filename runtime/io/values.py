@@ -1,9 +1,10 @@
-"""Columns of text in, typed columns out, with a bad record for each text that is no value."""
+"""Converts columns of text to their types, with a bad record for each text that is no value."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import field
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import field, replace
 
 import polars as pl
 
@@ -20,19 +21,20 @@ from mrflow.runtime.core.types import (
     Type,
     is_number,
 )
-from mrflow.runtime.data import kernels
 from mrflow.runtime.data.bad_records import BadRecord
 from mrflow.runtime.data.batches import Locate
 from mrflow.runtime.functions.codecs import Spelling, parse
-from mrflow.runtime.functions.codecs.instants import parse_layout
+from mrflow.runtime.functions.codecs.layouts import parse_layout
+from mrflow.runtime.functions.series import only_where, retry
 from mrflow.runtime.io.files.vectors import positions
 
 # Null in any column but one of text, where `NA` may be Namibia.
 NULL_WORDS = ("", "NA", "N/A", "#N/A", "NULL", "null", "\\N")
 # What people type is null only where the script has not said what to expect.
 INFERRED_NULL_WORDS = (*NULL_WORDS, "na", "n/a", "Null", "None", "none", "nil")
-_CODE = r"^\s*(?:\+?0|\+[0-9]{7})"  # As a postal code or a telephone number begins.
-_CODE_AMONG_FRACTIONS = r"^\s*(?:\+?0[0-9]|\+[0-9]{7,}\s*$)"
+_CODE = r"^\s*(?:\+?0|-0[0-9]|\+[0-9]{7})"  # As a postal code or a telephone number begins.
+_CODE_AMONG_FRACTIONS = r"^\s*(?:[-+]?0[0-9]|\+[0-9]{7,}\s*$)"
+CURRENCY = "[$€£¥₹₩₽₺₪]"
 EXACT_DOUBLES = 2.0**53  # Whole numbers from here on may lose digits as doubles.
 
 
@@ -59,6 +61,8 @@ def convert(text: pl.Series, column: Column) -> tuple[pl.Series, pl.Series | Non
         values = text.str.decode("base64", strict=False)
     else:
         values = parse(text, column.type, column.spelling)
+    if is_number(column.type) and not column.inferred:
+        values = retry(values, text, lambda rest: _amounts(rest, column))
     failed = _changed(text, values) if column.inferred else None
     if values.null_count() > text.null_count():
         lost = values.is_null() & text.is_not_null()
@@ -70,22 +74,31 @@ def convert(text: pl.Series, column: Column) -> tuple[pl.Series, pl.Series | Non
     return values.alias(column.name), failed if failed is not None and failed.any() else None
 
 
+def _amounts(text: pl.Series, column: Column) -> pl.Series:
+    """Numbers with the sign of a currency. Accountants put a negative one in parentheses."""
+    text = only_where(text, text.str.count_matches(CURRENCY) == 1).str.strip_chars()
+    spelling = column.spelling
+    bare = text.str.replace(r"^\((.*)\)$", "-${1}").str.replace(
+        rf"^([-+]?){CURRENCY}\s*|\s*{CURRENCY}$", "${1}"
+    )
+    if spelling.decimal == "." and not spelling.thousands:
+        grouped = parse(bare, column.type, replace(spelling, thousands=","))
+        # `1,250 €` may well have a decimal comma.
+        return only_where(grouped, ~text.str.contains(r"^[^.$£]*,[^.$£]*$"))
+    return parse(bare, column.type, spelling)
+
+
 def _changed(text: pl.Series, values: pl.Series) -> pl.Series | None:
     """Codes and long ids that inference did not meet, and that would not survive as values."""
-    if values.dtype in (LONG.dtype, DOUBLE.dtype) and kernels.pays(8 * len(text)):
-        from mrflow.runtime.data.kernels.texts import begin_as_numbers_do
-
-        if begin_as_numbers_do(text, whole=values.dtype == LONG.dtype) and not is_huge(values):
-            return None
     if values.dtype == LONG.dtype:
-        odd = (text < "1") & (values > 0)  # A zero, a plus or a blank is first.
+        odd = (text < "1") & (text != "0") & values.is_not_null()  # A zero, sign or blank is first.
         return (odd & text.str.contains(_CODE)).fill_null(False) if odd.any() else None
     if values.dtype == pl.Boolean:
         return ((text.str.len_bytes() < len("true")) & values.is_not_null()).fill_null(False)
     if values.dtype != DOUBLE.dtype:
         return None
-    # A blank or a plus is first, or a zero and another digit.
-    odd = (text < ",") | ((text >= "00") & (text < "0:"))
+    # A blank or a sign is first, or a zero and another digit.
+    odd = (text < ".") | ((text >= "00") & (text < "0:"))
     if not (odd.any() or is_huge(values)):
         return None
     coded = odd & values.is_not_null() & text.str.contains(_CODE_AMONG_FRACTIONS)
@@ -143,21 +156,42 @@ def _hint(column: Column, text: str) -> str | None:
         return "bytes are read from base64; for those of the text itself, load a string and cast it"
     has_digits = any(map(str.isdigit, text))
     if column.type in (DATE, DATETIME) and has_digits and not column.inferred:
-        return "say how dates are written, as in date_format='%d/%m/%Y'"
-    if is_number(column.type) and has_digits and any(mark in text.strip() for mark in ",' \xa0"):
-        return "say how numbers are written, as in decimal=',' and thousands='.'"
+        return f"say how dates are written, as in date_format='{date_format_like([text])}'"
+    if is_number(column.type) and (marks := _marks_of(text.strip())):
+        return f"say how numbers are written, as in {marks}"
     if column.inferred:
-        wider = DOUBLE if column.type == LONG and _is_fraction(text) else STRING
         return (
-            f"its type was inferred from a sample; state it, as in AS ({column.name}: {wider}),"
+            f"its type was inferred from a sample; state it, as in AS ({column.name}: string),"
             " among the other columns that the script uses"
         )
+    if re.search("(?i)total|sum|subtotal|gesamt", text):
+        return "if this row holds totals, skip it with --max-bad-records"
     return None if has_digits else f"if that stands for a missing value, say null={text[:20]!r}"
 
 
-def _is_fraction(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return not text.strip().lstrip("+-").isdigit()
+def _marks_of(number: str) -> str | None:
+    """The options that read a number such as `1,250.50`."""
+    if not re.fullmatch("[-+]?[0-9][0-9.,' \xa0]*", number):
+        return None
+    match list(dict.fromkeys(re.findall("[.,' \xa0]", number))):
+        case [thousands, decimal]:
+            return f"decimal={decimal!r} and thousands={thousands!r}"
+        case [","] if re.search(",[0-9]{3}$", number):
+            return "thousands=',' or decimal=','"
+        case [","]:
+            return "decimal=','"
+        case [mark] if mark != "." or number.count(".") > 1:
+            return f"thousands={mark!r}"
+    return None
+
+
+def date_format_like(dates: Collection[str]) -> str:
+    """A format to offer for some dates. The day is first unless one of them rules that out."""
+    shapes = [re.match(r"\s*(\d+)([-/. ])(\w+)\2(\d+)", date) for date in sorted(dates)]
+    if not (found := [shape for shape in shapes if shape]):
+        return "%d/%m/%Y"
+    _, mark, middle, year = found[0].groups()
+    fields = ["%d", "%m" if middle.isdigit() else "%b", "%Y" if len(year) > 2 else "%y"]
+    if any(shape[3].isdigit() and int(shape[3][:4]) > 12 for shape in found):
+        fields[:2] = fields[1::-1]
+    return mark.join(fields)

@@ -56,12 +56,12 @@ class Winner(NamedTuple):
 
 
 class Task:
-    __slots__ = ("flights", "isolated", "losses", "number", "offer", "queued", "setbacks", "winner")
+    __slots__ = ("isolated", "losses", "number", "offer", "queued", "running", "setbacks", "winner")
 
     def __init__(self, number: int) -> None:
         self.number = number
         self.queued = True  # It needs an attempt, now or after a pause.
-        self.flights: tuple[RunningAttempt, ...] = ()
+        self.running: tuple[RunningAttempt, ...] = ()
         self.offer: Offer | None = None  # Waiting for the tasks before it.
         self.winner: Winner | None = None
         self.setbacks = 0
@@ -81,6 +81,8 @@ class RunningAttempt:
         self.listings = {name: exchange.listing for name, exchange in run.inputs.items()}
         self.started: float | None = None
         self.stalled = False
+        self.moved: float | None = None  # When it last reported progress.
+        self.longest_pause = 0.0  # Between two such reports.
         self.wanted = True
         self.timeout: str | None = None  # Where it hung, if that is why it is not wanted.
 

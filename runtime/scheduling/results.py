@@ -228,10 +228,10 @@ class Results:
         task.offer = task.winner = None
 
     def _withdraw(self, task: Task) -> None:
-        for flight in task.flights:
-            flight.wanted = False
-            self._outbox.cancels.append(flight.name)
-        task.flights, task.queued = (), False
+        for current in task.running:
+            current.wanted = False
+            self._outbox.cancels.append(current.name)
+        task.running, task.queued = (), False
 
     def _correct(self, run: StageRun, corrections: Mapping[int, TaskSplit]) -> None:
         first = min(corrections)

@@ -12,7 +12,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from mrflow.runtime.core.thresholds import thresholds
-from mrflow.runtime.events.types import AttemptEnded, AttemptStarted
+from mrflow.runtime.events.types import AttemptEnded, AttemptProgress, AttemptStarted
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.failures import Setback, TransientError
 from mrflow.runtime.io.base import Part
@@ -47,7 +47,7 @@ class Scheduler:
         self._settings = settings
         self._serials = serials
         self._results = Results(program, settings, self.outbox, recall)
-        self._flights: dict[str, RunningAttempt] = {}
+        self._running: dict[str, RunningAttempt] = {}
         self._stalled: dict[str, RunningAttempt] = {}
         self._paused: list[tuple[float, str, StageRun, Task]] = []
         self._stragglers = Stragglers()
@@ -57,7 +57,7 @@ class Scheduler:
 
     @property
     def finished(self) -> bool:
-        return self._results.finished and not self._flights
+        return self._results.finished and not self._running
 
     def launch(self, now: float) -> Launch | None:
         """The attempt for a free slot. Earlier stages go first, since later ones wait for them."""
@@ -74,20 +74,28 @@ class Scheduler:
                 number = heappop(run.queue)
                 if number < len(run.tasks) and run.tasks[number].queued:
                     return self._launch(run, run.tasks[number])
-        slow = self._stragglers.worst(self._flights.values(), now, spare=True)
+        slow = self._stragglers.worst(self._running.values(), now, spare=True)
         return None if slow is None else self._launch(slow.run, slow.task)
 
     def started(self, attempt: str, worker: str, now: float) -> None:
-        flight = self._flights[attempt]
-        flight.started, task = now, flight.task
-        retry = not flight.backup and bool(task.setbacks or task.winner)
+        current = self._running[attempt]
+        current.started, task = now, current.task
+        retry = not current.backup and bool(task.setbacks or task.winner)
         self.outbox.events.append(
-            AttemptStarted(attempt, flight.run.id, task.number, worker, flight.backup, retry)
+            AttemptStarted(attempt, current.run.id, task.number, worker, current.backup, retry)
         )
+
+    def progressed(self, progress: AttemptProgress, now: float) -> None:
+        if (current := self._running.get(progress.attempt)) and current.started is not None:
+            current.longest_pause = max(
+                current.longest_pause, now - (current.moved or current.started)
+            )
+            current.moved = now
+            self.outbox.events.append(progress)
 
     def stalled(self, attempt: str) -> None:
         """The attempt has stopped using its processor."""
-        self._stalled[attempt] = self._flights[attempt]
+        self._stalled[attempt] = self._running[attempt]
         self._stalled[attempt].stalled = True
 
     def ended(
@@ -95,57 +103,57 @@ class Scheduler:
     ) -> None:
         """With a `LostOutput`, the driver may name other files that it has found `missing`."""
         error = outcome.error
-        flight = self._land(attempt, "succeeded" if error is None else "failed", error, outcome)
-        if error is not None or not flight.wanted:
+        current = self._land(attempt, "succeeded" if error is None else "failed", error, outcome)
+        if error is not None or not current.wanted:
             self.outbox.discard(outcome)
-        if not flight.wanted:
+        if not current.wanted:
             return
-        run, task = flight.run, flight.task
+        run, task = current.run, current.task
         if error is None:
-            self._stragglers.note(flight, now)
+            self._stragglers.note(current, now)
         if error is not None and any(
-            run.inputs[name].listing != listing for name, listing in flight.listings.items()
+            run.inputs[name].listing != listing for name, listing in current.listings.items()
         ):
-            self._retry(flight)  # What it read has been replaced since.
+            self._retry(current)  # What it read has been replaced since.
         elif isinstance(error, LostOutput) and error.exchange in run.inputs:
-            self._lose(flight, error, missing)
+            self._lose(current, error, missing)
         elif isinstance(error, TransientError | LostOutput):  # The latter, of its own spill.
             pause = thresholds.first_retry_seconds * 2**task.setbacks
-            self._set_back(flight, 1, error.message, "run again with --resume once that is fixed")
-            self._retry(flight, now + pause)
+            self._set_back(current, 1, error.message, "run again with --resume once that is fixed")
+            self._retry(current, now + pause)
         elif isinstance(error, Setback):
             raise error
         else:
             self._results.offer(run, task, Offer(attempt, outcome))
 
     def died(self, attempt: str, reason: str, hint: str | None = None) -> None:
-        flight = self._land(attempt, "died", reason)
+        current = self._land(attempt, "died", reason)
         self.outbox.sweeps.append(attempt)
-        if flight.wanted:
-            flight.task.isolated = True
-            self._set_back(flight, 1, reason, hint)
-            self._retry(flight)
+        if current.wanted:
+            current.task.isolated = True
+            self._set_back(current, 1, reason, hint)
+            self._retry(current)
 
     def overdue(self, now: float, seconds: float) -> list[str]:
         """The attempts that have run for longer than this."""
         return [
-            flight.name
-            for flight in self._flights.values()
-            if flight.wanted and flight.started is not None and now - flight.started > seconds
+            current.name
+            for current in self._running.values()
+            if current.wanted and current.started is not None and now - current.started > seconds
         ]
 
     def timed_out(self, attempt: str, reason: str) -> None:
         """The attempt is cancelled, and its executor still answers for it."""
-        flight = self._flights[attempt]
-        self._detach(flight)
-        flight.wanted, flight.timeout = False, reason
+        current = self._running[attempt]
+        self._detach(current)
+        current.wanted, current.timeout = False, reason
         self.outbox.cancels.append(attempt)
         hint = "if it is only slow, raise --task-timeout or lower --split-size"
-        self._set_back(flight, _TIMEOUT_POINTS, reason, hint)
-        self._retry(flight)
+        self._set_back(current, _TIMEOUT_POINTS, reason, hint)
+        self._retry(current)
 
     def files_read_by(self, attempt: str, exchange: str) -> set[str]:
-        read = self._flights[attempt].run.inputs.get(exchange)
+        read = self._running[attempt].run.inputs.get(exchange)
         return {run.path for run in read.runs()} if read else set()
 
     def kept(self, exchange: str) -> list[Segment]:
@@ -158,9 +166,9 @@ class Scheduler:
     def _launch(self, run: StageRun, task: Task) -> Launch:
         unwritten = [self._list(e) for e in run.inputs.values() if e.listing is None]
         name = f"{run.id}-{task.number}-{next(self._serials)}"
-        flight = self._flights[name] = RunningAttempt(name, run, task, backup=bool(task.flights))
-        task.flights, task.queued = (*task.flights, flight), False
-        listings = {name: Listing(name, path) for name, path in flight.listings.items() if path}
+        current = self._running[name] = RunningAttempt(name, run, task, backup=bool(task.running))
+        task.running, task.queued = (*task.running, current), False
+        listings = {name: Listing(name, path) for name, path in current.listings.items() if path}
         piece = run.pieces[task.number]
         attempt = Attempt(name, task.number, piece, listings, task.isolated, run.reread)
         return Launch(run.stage, attempt, unwritten)
@@ -172,48 +180,52 @@ class Scheduler:
     def _land(
         self, attempt: str, status: str, error: object, outcome: Outcome | None = None
     ) -> RunningAttempt:
-        flight = self._flights.pop(attempt)
+        current = self._running.pop(attempt)
         self._stalled.pop(attempt, None)
-        self._detach(flight)
-        if not flight.wanted:
-            status, error = "timed out" if flight.timeout else "superseded", flight.timeout
+        self._detach(current)
+        if not current.wanted:
+            status, error = "timed out" if current.timeout else "superseded", current.timeout
         seconds = outcome.measurements.cpu_seconds if outcome else 0.0
         counters = dict(outcome.tally.counters) if outcome else {}
         text = None if error is None else str(error)
         self.outbox.events.append(AttemptEnded(attempt, status, seconds, text, counters))
-        return flight
+        return current
 
-    def _detach(self, flight: RunningAttempt) -> None:
-        flight.task.flights = tuple(other for other in flight.task.flights if other is not flight)
+    def _detach(self, current: RunningAttempt) -> None:
+        current.task.running = tuple(
+            other for other in current.task.running if other is not current
+        )
 
-    def _retry(self, flight: RunningAttempt, at: float | None = None) -> None:
-        if flight.task.flights:
+    def _retry(self, current: RunningAttempt, at: float | None = None) -> None:
+        if current.task.running:
             return
         if at is None:
-            self._results.requeue(flight.run, flight.task)
+            self._results.requeue(current.run, current.task)
         else:
-            flight.task.queued = True
-            heappush(self._paused, (at, flight.name, flight.run, flight.task))
+            current.task.queued = True
+            heappush(self._paused, (at, current.name, current.run, current.task))
 
-    def _set_back(self, flight: RunningAttempt, points: int, reason: str, hint: str | None) -> None:
-        flight.task.setbacks += points
-        if flight.task.setbacks >= thresholds.max_setbacks and not flight.task.flights:
-            task = flight.run.describe(flight.task)
+    def _set_back(
+        self, current: RunningAttempt, points: int, reason: str, hint: str | None
+    ) -> None:
+        current.task.setbacks += points
+        if current.task.setbacks >= thresholds.max_setbacks and not current.task.running:
+            task = current.run.describe(current.task)
             raise Setback(f"{task} failed on every try, the last time because {reason}", hint)
 
-    def _lose(self, flight: RunningAttempt, error: LostOutput, missing: Collection[str]) -> None:
-        exchange = flight.run.inputs[error.exchange]
+    def _lose(self, current: RunningAttempt, error: LostOutput, missing: Collection[str]) -> None:
+        exchange = current.run.inputs[error.exchange]
         lost = {
             run.task for run in exchange.runs() if run.path == error.path or run.path in missing
         }
         hint = "something removes or changes files in the work folder; try another --work-dir"
         if not lost:  # It was the listing.
-            self._set_back(flight, 1, error.message, hint)
+            self._set_back(current, 1, error.message, hint)
         for number in lost - exchange.gone:
             task = exchange.writer.tasks[number]
             task.losses += 1
             if task.losses > MOST_LOSSES:
                 writer = exchange.writer.describe(task)
                 raise Setback(f"the output of {writer} was lost {task.losses} times", hint)
-        self._retry(flight)
+        self._retry(current)
         self._results.lose(exchange, lost)

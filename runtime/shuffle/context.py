@@ -66,6 +66,7 @@ class Measurements:
 
     input_bytes: int = 0
     input_records: int = 0
+    source_records: int = 0  # Those that the source has handed on, from files or a reducer.
     read_records: Counter[str] = field(default_factory=Counter)  # By exchange.
     read_bytes: Counter[str] = field(default_factory=Counter)
     spilled_bytes: int = 0

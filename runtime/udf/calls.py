@@ -178,7 +178,7 @@ class RowFunction(PerRow):
         single = len(arguments) == 1
         tuples = zip(*arguments, strict=True) if arguments else repeat((), count)
         rows = iter(arguments[0]) if single else tuples
-        with running(name, count):
+        with running(name, count, values):
             while len(values) < count:
                 try:
                     if single:

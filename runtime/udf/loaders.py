@@ -14,7 +14,7 @@ from mrflow.runtime.core.types import Bag, Schema, Tuple, Type
 from mrflow.runtime.core.user_errors import Fault, raised, user_errors
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.data.batches import Place, pick
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.functions.values.from_python import as_rows
 from mrflow.runtime.io.base import Extent, Request
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows

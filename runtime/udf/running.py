@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import Generic, TypeVar
 
@@ -19,12 +19,15 @@ _STDOUT, _STDERR = 1, 2
 
 
 @contextmanager
-def running(name: str, calls: int, *, stores: bool = False) -> Iterator[None]:
+def running(name: str, calls: int, results: Sized = (), *, stores: bool = False) -> Iterator[None]:
     """Times the user's code, and keeps what it prints out of the data on standard output.
 
-    Code that `stores` may be writing that data, so the file descriptor is left to it.
+    Code that `stores` may be writing that data, so the file descriptor is left to it. `results`
+    grows as the calls return, which shows that a slow function is making progress.
     """
-    started = time.thread_time()
+    counters.follow_threads()
+    started, tally = time.thread_time(), counters.current()
+    tally.results = results
     try:
         with ExitStack() as stack:
             # Threads that took turns at standard output would put back each other's streams.
@@ -35,7 +38,7 @@ def running(name: str, calls: int, *, stores: bool = False) -> Iterator[None]:
                     _divert_descriptor(stack)
             yield
     finally:
-        tally = counters.current()
+        tally.results = ()
         tally.python_calls[name] += calls
         tally.python_seconds[name] += time.thread_time() - started
 

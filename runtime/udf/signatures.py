@@ -1,4 +1,4 @@
-"""One of the user's callables in; the shapes of its parameters and the type of its result out."""
+"""Reads the shapes of the parameters of a user's callable, and the type of its result."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import typing
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
@@ -45,6 +46,9 @@ class Signature:
             whole = inspect.signature(self.function)
         except ValueError:  # Some builtins do not tell.
             return _ANYTHING
+        except NameError:  # From Python 3.14 this evaluates annotations, which `resolved` words.
+            deferred = {"annotation_format": import_module("annotationlib").Format.FORWARDREF}
+            whole = inspect.signature(self.function, **deferred)
         return whole.replace(parameters=list(whole.parameters.values())[self.skip :])
 
     def check(self, *arguments: object, **options: object) -> inspect.BoundArguments:

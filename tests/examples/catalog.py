@@ -30,7 +30,8 @@ class Example:
 
     def params(self, data: Path | str, out: Path | str) -> dict[str, str]:
         """Either may be a URL. A name for `out` without an extension gives a folder of parts."""
-        return {name: text.format(data) for name, text in self.inputs.items()} | {"out": str(out)}
+        target = {"out": str(out)} if self.loader else {}
+        return {name: text.format(data) for name, text in self.inputs.items()} | target
 
     def arguments(self, data: Path | str, out: Path | str) -> list[str]:
         """For the `mrflow` command."""

@@ -54,10 +54,10 @@ def test_shell_arithmetic_takes_only_integers():
     assert rejection("sh echo $((1 + $n))", parameters={"n": "a[0]"}).code == "bad-parameter"
 
 
-def test_outside_quotes_a_value_is_script_text():
+def test_outside_quotes_a_value_is_script_text_in_pig():
     parameters = {"r": "a", "c": "x == 'y'", "n": "5"}
     text = r"${r}_2 = FILTER $r BY $c AND $$n > 0.$n AND \$0 == '\$r$'; -- $undefined"
-    assert shown(text, parameters=parameters) == (
+    assert shown(text, parameters=parameters, pig=True) == (
         "Assign(a_2 Filter(a And([Compare(== x 'y') Compare(> $5 0.5) Compare(== $0 '$r$')])))"
     )
 

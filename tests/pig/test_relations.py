@@ -34,7 +34,6 @@ def dumped(relation):
         "FOREACH (GROUP a ALL) GENERATE group, COUNT($1), SUM($1.$1)": "(all,3,22)",
         "FOREACH (GROUP a BY *) GENERATE group.k": "() (x) (y) (y)",
         "FOREACH (GROUP a BY k .. n) GENERATE group.$1": "(3) (9) () (10)",
-        "GROUP raw BY $0 ..": REJECTED,
         "FOREACH (COGROUP a BY k, b BY k) GENERATE group, SIZE(a), SIZE(b)": (
             "(,1,0) (,0,1) (x,1,1) (y,2,0) (z,0,1)"
         ),

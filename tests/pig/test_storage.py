@@ -158,8 +158,8 @@ def test_a_schema_is_stored_and_found_again():
 
 
 def test_a_target_is_replaced_only_on_request():
-    write({"a": "y\t1\n", "out/old": "kept\n"})
-    assert pig(f"{A} STORE a INTO 'out';").code != 0 and parts("out") == {"old": "kept\n"}
+    write({"a": "y\t1\n", "out/part-9": "kept\n"})
+    assert pig(f"{A} STORE a INTO 'out';").code != 0 and parts("out") == {"part-9": "kept\n"}
     printed(f"{A} STORE a INTO 'out' USING PigStorage(',', '-overwrite true');")
     assert parts("out") == {"_SUCCESS": "", "part-m-00000": "y,1\n"}
 

@@ -13,6 +13,8 @@ from mrflow.planner.lowering.scope import Row, Scope
 from mrflow.runtime.core.types import BYTES, JSON, STRING, UNTYPED, Bag, Map, OpenTuple, Tuple
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Column
+from mrflow.runtime.functions import Env
+from mrflow.runtime.functions.casts import as_instant
 from mrflow.runtime.functions.codecs import render
 
 
@@ -34,6 +36,7 @@ def bound(written, pig=False, zone="UTC", **types):
 def outcome(written, pig=False, zone="UTC", **columns):
     """The type and the value for each row. A column is a type and a list of values."""
     expr = bound(written, pig, zone, **{name: type_ for name, (type_, _) in columns.items()})
+    expr = as_instant(expr, Env(pig))
     expr = cloudpickle.loads(cloudpickle.dumps(expr))  # As a worker gets it.
     series = [pl.Series(name, data, dtype=type_.dtype) for name, (type_, data) in columns.items()]
     result = evaluate(pl.DataFrame(series or {"row": [0]}), {"value": expr})

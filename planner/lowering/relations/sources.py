@@ -51,6 +51,27 @@ def load(context: Context, written: syntax.Load) -> Node:
     return Load(source, sorted_by, site=context.here)
 
 
+def in_place_of(context: Context, written: syntax.Load, given: Node) -> Node:
+    """The caller's rows, with the columns and types that the LOAD lists."""
+    if not written.schema:
+        return replace(given)
+    scope, names = Scope.over(context, given), field_names(written.schema)
+    have = given.schema.names
+    by_position = set(have).isdisjoint(names) and len(have) == len(names)
+    columns = []
+    for place, (name, declared) in enumerate(zip(names, written.schema, strict=True)):
+        if not by_position and name not in have:
+            message = f"the input `{given.alias}` has no column `{name}`"
+            raise reject("unknown-field", message, declared.span, f"it has {', '.join(have)}")
+        value: Expr = given.column(have[place] if by_position else name)
+        if declared.type is not None:
+            with located(declared.span):
+                type_ = resolve_type(declared.type, context.pig, value.type)
+                value = builtins.cast(value, type_, context.env(declared.span))
+        columns.append((name, value))
+    return replace(scope.project(columns))
+
+
 def _open(
     context: Context,
     path: str,
@@ -71,6 +92,7 @@ def _open(
         zone=context.zone,
         pending=earlier.schema if earlier else None,
         partitioned_by=earlier.partitioned_by if earlier else (),
+        pending_at=earlier.target if earlier else None,
     )
 
 

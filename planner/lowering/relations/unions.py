@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import reject
@@ -23,9 +24,10 @@ def union(context: Context, written: syntax.Union, inputs: Sequence[Relation]) -
     scopes = [Scope.of(context, each) for each in inputs]
     rows = [scope.row for scope in scopes]
     columns = _by_name(rows, written) if written.on_schema else _by_position(context, rows, written)
+    env = replace(context.env(written.span), fields="name" if written.on_schema else "given")
     for name, values in columns.items():
         with located(written.span):
-            columns[name] = _alike(name, values, context.env(written.span))
+            columns[name] = _alike(name, values, env)
     parts = [
         scope.project((name, values[index]) for name, values in columns.items())
         for index, scope in enumerate(scopes)

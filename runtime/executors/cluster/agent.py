@@ -19,6 +19,7 @@ from typing import Any
 from distributed import get_worker
 
 from mrflow.runtime.core.errors import Error, RunError
+from mrflow.runtime.events.types import AttemptProgress
 from mrflow.runtime.executors import machine
 from mrflow.runtime.executors.base import Died, Ended, Stalled
 from mrflow.runtime.executors.cluster.messages import NeedsShipment, Order, Sealed, Shipment, Terms
@@ -163,6 +164,8 @@ def _attend(order: Order, worker: Any) -> Ended | Died | NeedsShipment:
                     return report
                 if isinstance(report, Stalled):
                     worker.log_event(terms.token, name)
+                elif isinstance(report, AttemptProgress):
+                    worker.log_event(terms.token, list(report))
         process.close()
         return Died(name, "it was cancelled")
     except BaseException:

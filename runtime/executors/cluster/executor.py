@@ -12,7 +12,7 @@ import io
 import os
 import random
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -24,6 +24,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from mrflow.runtime.core.errors import Error, RunError
+from mrflow.runtime.events.types import AttemptProgress
 from mrflow.runtime.executors.base import Died, Ended, Executor, Report, Stalled, Started
 from mrflow.runtime.executors.cluster import agent
 from mrflow.runtime.executors.cluster.link import Link
@@ -67,7 +68,7 @@ class ClusterExecutor(Executor):
         token = f"mrflow-{os.urandom(8).hex()}"
         marker = storage.join(work, "checks", token)
         self._terms = Terms(token, versions(), work, marker, os.getcwd())
-        self._link = Link(cluster, token, self._stalled)
+        self._link = Link(cluster, token, self._heard)
         self._roster = Roster(self._link, self._terms, memory, notify)
         self._locality = Locality()
         self._shipments: dict[str, Shipment] = {}
@@ -208,9 +209,11 @@ class ClusterExecutor(Executor):
             case Died():
                 self._answer(ticket, answer)
 
-    def _stalled(self, attempt: str) -> None:
-        if attempt in self._tickets:
-            self._reports.append(Stalled(attempt))
+    def _heard(self, news: str | Sequence[Any]) -> None:
+        """An agent sends the name of an attempt that has stalled, or the fields of its progress."""
+        report = Stalled(news) if isinstance(news, str) else AttemptProgress(*news)
+        if report.attempt in self._tickets:
+            self._reports.append(report)
 
     def _answer(self, ticket: _Ticket, report: Ended | Died) -> None:
         del self._tickets[report.attempt]

@@ -1,15 +1,13 @@
 """Dates and times from text: a regular expression finds the fields, and arithmetic joins them."""
 
-import re
 from collections.abc import Mapping
-from functools import partial
 
 import polars as pl
 
-from mrflow.runtime.core import counters
 from mrflow.runtime.core.types import DATETIME
 from mrflow.runtime.data import kernels
 from mrflow.runtime.expressions.scope import collect
+from mrflow.runtime.functions.codecs.zoned import packed
 from mrflow.runtime.functions.series import IT, compute, only_where, retry
 from mrflow.runtime.functions.zones import (
     DAY,
@@ -19,7 +17,6 @@ from mrflow.runtime.functions.zones import (
     SECOND,
     WALL,
     from_wall,
-    offset_minutes,
 )
 
 _TIME = (
@@ -85,44 +82,20 @@ def _with_full_year(values: pl.Series, per_day: int) -> pl.Series:
     )
 
 
-def parse_layout(text: pl.Series, layout: str, dtype: pl.DataType = WALL) -> pl.Series:
-    """As `strptime` reads it. With an offset in the layout, a datetime comes out in UTC."""
-
-    def read(spelled: str, rest: pl.Series) -> pl.Series:
-        return rest.str.strptime(dtype, spelled, strict=False)  # type: ignore[arg-type]
-
-    first, *others = dict.fromkeys(with_fractions(layout, "%.f", f"%{n}f") for n in (3, 6, 9))
-    values = read(first, text)
-    for spelled in others:
-        values = retry(values, text, partial(read, spelled))
-    return values
-
-
-def with_fractions(layout: str, dotted: str, bare: str) -> str:
-    """Respells `.%f` and any other `%f`: a fraction of a second, but to Polars nanoseconds."""
-    codes = {".%f": dotted, "%f": bare}
-    return re.sub(r"\.%f|%.", lambda found: codes.get(found[0], found[0]), layout)
-
-
 def parse_iso(text: pl.Series, zone: str) -> pl.Series:
     """ISO 8601 as Pig reads it: to the millisecond, and in `zone` unless there is an offset."""
     quick, marked = _like_the_first(text)
     if not marked:
         quick = compute(quick, from_wall(IT.to_physical().cast(WALL), zone))
-    instants = whole_milliseconds(retry(quick, text, lambda rest: parse_fields(rest, _ISO, zone)))
-    if marked == "Z" and quick.null_count() == text.null_count():
-        warn_of_offsets(instants, pl.lit(0), zone)
-    elif marked or quick.null_count() > text.null_count():
-        offsets = text.str.extract(f"[T ][0-9:.,]*{OFFSET}$")
-        warn_of_offsets(instants, _number("offset", pl.lit(offsets)), zone)
-    return instants
+    return whole_milliseconds(retry(quick, text, lambda rest: parse_fields(rest, _ISO, zone)))
 
 
-def warn_of_offsets(instants: pl.Series, minutes: pl.Expr, zone: str) -> None:
-    """Pig would keep these offsets with the instants, which we show in the default zone."""
-    differing = compute(instants, minutes != offset_minutes(IT, zone)).sum()
-    message = f"a datetime lost its own offset, and is shown and taken apart in {zone}"
-    counters.warn(f"{message} (SET pig.datetime.default.tz to choose)", int(differing))
+def parse_zoned(text: pl.Series, zone: str) -> pl.Series:
+    """The same, and each keeps its offset."""
+    minutes = pl.lit(0)
+    if not text.str.ends_with("Z").all():
+        minutes = _number("offset", pl.lit(text.str.extract(f"[T ][0-9:.,]*{OFFSET}$")))
+    return compute(parse_iso(text, zone), packed(IT, minutes))
 
 
 def whole_milliseconds(instants: pl.Series) -> pl.Series:

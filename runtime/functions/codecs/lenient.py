@@ -13,13 +13,14 @@ from mrflow.runtime.core.types import (
     INT32,
     LONG,
     STRING,
+    ZONED,
     Bag,
     Map,
     OpenTuple,
     Tuple,
     Type,
 )
-from mrflow.runtime.functions.codecs.instants import parse_iso
+from mrflow.runtime.functions.codecs.instants import parse_iso, parse_zoned
 from mrflow.runtime.functions.codecs.strict import parse
 from mrflow.runtime.functions.numeric import bounds
 from mrflow.runtime.functions.series import (
@@ -52,6 +53,8 @@ def parse_pig(text: pl.Series, type_: Type, zone: str = "UTC") -> pl.Series:
     if type_ == BOOLEAN:
         lower = text.str.to_lowercase()
         return only_where(lower == "true", (lower == "true") | (lower == "false"))
+    if type_ == ZONED:
+        return parse_zoned(text, zone)
     if type_ == DATETIME:
         return parse_iso(text, zone)
     if isinstance(type_, Tuple | OpenTuple | Bag | Map):

@@ -2,12 +2,22 @@
 
 import polars as pl
 
-from mrflow.runtime.core.types import BYTES, DATETIME, FLOATS, Bag, Map, OpenTuple, Tuple, Type
+from mrflow.runtime.core.types import (
+    BYTES,
+    DATETIME,
+    FLOATS,
+    ZONED,
+    Bag,
+    Map,
+    OpenTuple,
+    Tuple,
+    Type,
+)
 from mrflow.runtime.data.batches import field_of
 from mrflow.runtime.functions.codecs.plain_text import enclose
+from mrflow.runtime.functions.codecs.zoned import packed, render_zoned
 from mrflow.runtime.functions.numeric import BIGDECIMAL
 from mrflow.runtime.functions.series import IT, compute, each_element, each_row, patch, regroup
-from mrflow.runtime.functions.zones import offset_text, to_wall
 
 
 def render_pig(values: pl.Series, type_: Type, zone: str = "UTC") -> pl.Series:
@@ -31,9 +41,8 @@ def render_pig(values: pl.Series, type_: Type, zone: str = "UTC") -> pl.Series:
             return "[" + pairs.list.join(",") + "]"
     if type_ in FLOATS:
         return _java_float(values)
-    if type_ == DATETIME:
-        offset = offset_text(IT, zone).replace("+00:00", "Z")
-        return compute(values, to_wall(IT, zone).dt.to_string("%Y-%m-%dT%H:%M:%S%.3f") + offset)
+    if type_ in (DATETIME, ZONED):
+        return render_zoned(values if type_ == ZONED else compute(values, packed(IT)), zone)
     if type_ == BYTES:
         return each_row(lambda data: data.decode(errors="replace"), pl.String(), values)
     text = values.cast(pl.String)

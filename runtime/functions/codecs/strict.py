@@ -26,7 +26,8 @@ from mrflow.runtime.core.types import (
     is_number,
 )
 from mrflow.runtime.functions.codecs import json_parts
-from mrflow.runtime.functions.codecs.instants import parse_date, parse_datetime, parse_layout
+from mrflow.runtime.functions.codecs.instants import parse_date, parse_datetime
+from mrflow.runtime.functions.codecs.layouts import parse_layout
 from mrflow.runtime.functions.series import (
     each_element,
     each_row,

@@ -24,7 +24,7 @@ from mrflow.runtime.core.types import (
 )
 from mrflow.runtime.expressions.tree import And, Call, Expr, Function, Literal, Or
 from mrflow.runtime.functions.calls import Env, call, verbatim
-from mrflow.runtime.functions.casts import cast
+from mrflow.runtime.functions.casts import as_instant, cast
 from mrflow.runtime.functions.coercion import adapt_literals, common_type, spelled
 from mrflow.runtime.functions.numeric import as_decimal
 from mrflow.runtime.functions.shapes import canonical, holds_map
@@ -43,7 +43,7 @@ _FEW = 3  # Up to this many comparisons are faster than a hash set.
 
 def compare(op: str, left: Expr, right: Expr, env: Env) -> Expr:
     is_equality = op in ("==", "!=")
-    left, right = adapt_literals((left, right), env)
+    left, right = adapt_literals((as_instant(left, env), as_instant(right, env)), env)
     type_ = _compared_as(left.type, right.type, is_equality, env)
     if type_ == NULL:
         return Literal(None, BOOLEAN)

@@ -3,17 +3,20 @@
 A cast reads and writes ISO 8601. For other layouts, `STRPTIME` and `STRFTIME` take C's codes, such
 as `%d/%b/%Y:%H:%M:%S %z`. `ToDate` and `ToString` take Joda-Time's: `dd/MMM/yyyy:HH:mm:ss Z`.
 `%f` reads a fraction of a second: of any length after a dot, and otherwise of 3, 6 or 9 digits.
+`%Y` takes four digits, and a layout without a year gives 1900. `%Z` reads a name such as
+`Europe/Paris`, or an abbreviation that has one meaning; `CST`, `IST` or `PST` is a bad record.
 
-Unlike in Pig, a datetime does not remember the zone or offset that it was read with. It is the same
-instant, but is shown and taken apart in the default zone, and a Pig script gets a warning.
+In `.mrf`, a datetime is an instant, shown and taken apart in UTC. In a Pig script it keeps the
+offset that it was read with, or that of the zone given to `ToDate`.
 """
 
+import re
 from datetime import UTC, datetime
 
 import polars as pl
 
 from mrflow.runtime.core.errors import BindError
-from mrflow.runtime.core.types import DATETIME, INT32, LONG, STRING
+from mrflow.runtime.core.types import DATETIME, INT32, LONG, STRING, ZONED
 from mrflow.runtime.expressions.tree import Checked, Expr, Function, Literal
 from mrflow.runtime.functions.calls import Env, call, shown_as, unless_lost, with_settings
 from mrflow.runtime.functions.casts import as_text, cast
@@ -22,11 +25,10 @@ from mrflow.runtime.functions.codecs.instants import (
     parse_datetime,
     parse_fields,
     parse_iso,
-    parse_layout,
-    warn_of_offsets,
-    whole_milliseconds,
-    with_fractions,
+    parse_zoned,
 )
+from mrflow.runtime.functions.codecs.layouts import parse_layout, with_fractions
+from mrflow.runtime.functions.codecs.zoned import packed
 from mrflow.runtime.functions.coercion import TIMES, coerce
 from mrflow.runtime.functions.declare import binder
 from mrflow.runtime.functions.scalar.dates import since_1970
@@ -51,34 +53,45 @@ def to_date(env: Env, value: Expr, pattern: Expr | None = None, zone: Expr | Non
     """
     if pattern is None and value.type in (INT32, LONG):
         return since_1970("ToDate", value, 1000, env)
+    if pattern is None and value.type == ZONED:
+        return value
     if pattern is None and value.type in TIMES:
         return cast(value, DATETIME, env)
     text = coerce(value, STRING, env, "argument 1 of ToDate")
     if pattern is None:
         options, template = (env.zone, env.pig), shown_as("ToDate", 1)
         function = Function("ToDate", _from_iso, options, True, eager=True, template=template)
-        return call(function, [text], DATETIME, env)
+        return call(function, [text], ZONED if env.pig else DATETIME, env)
     given = (pattern, zone or Literal(env.zone, STRING))
     settings = [coerce(a, STRING, env, "a later argument of ToDate") for a in given]
-    return with_settings("ToDate", _bind_joda, [text], settings, DATETIME, env)
+    return with_settings(
+        "ToDate", _bind_joda, [text], settings, ZONED if env.pig else DATETIME, env
+    )
 
 
 def _from_iso(text: pl.Series, zone: str, pig: bool) -> pl.Series | Checked:
     if pig:
-        instants = parse_iso(text, zone)
+        instants = parse_zoned(text, zone)
     else:
         instants = retry(parse_datetime(text), text, lambda rest: parse_iso(rest, zone))
     return unless_lost(instants, text, "the text is not an ISO date")
 
 
+def _refuse_percent_codes(env: Env, pattern: str, instead: str) -> None:
+    if not env.pig and re.search("%[A-Za-z]", re.sub("'[^']*'", "", pattern)):
+        hint = f"use {instead}, or a pattern such as 'yyyy-MM-dd HH:mm:ss'"
+        raise BindError(f"{pattern!r} has % codes, which this function does not take", hint)
+
+
 def _bind_joda(env: Env, text: Expr, pattern: str, zone: str) -> Expr:
+    _refuse_percent_codes(env, pattern, "STRPTIME")
     fixed_offset(zone)
     # Joda puts a year of two digits in the century that began 80 years ago.
     century = (env.now or datetime.now(UTC)).year - 80
     options = (joda.reading(pattern), zone, century, env.zone if env.pig else None)
     template = shown_as("ToDate", 1, pattern, zone)
     function = Function("ToDate", _from_joda, options, True, eager=True, template=template)
-    return call(function, [text], DATETIME, env)
+    return call(function, [text], ZONED if env.pig else DATETIME, env)
 
 
 def _from_joda(
@@ -86,9 +99,8 @@ def _from_joda(
 ) -> pl.Series | Checked:
     instants = parse_fields(text, pattern, zone, century)
     if pig_zone:
-        instants = whole_milliseconds(instants)
-    if pig_zone and pig_zone != zone:
-        warn_of_offsets(instants, offset_minutes(IT, zone), pig_zone)
+        minutes = None if zone == pig_zone else offset_minutes(IT, zone)
+        instants = compute(instants, packed(IT, minutes))
     return unless_lost(instants, text, "the text does not fit the date pattern")
 
 
@@ -111,6 +123,7 @@ def to_string(env: Env, time: Expr, pattern: Expr | None = None) -> Expr:
 
 
 def _bind_text(env: Env, time: Expr, pattern: str) -> Expr:
+    _refuse_percent_codes(env, pattern, "STRFTIME")
     joda.written(IT, pattern, env.zone)  # Refuses an unknown letter.
     options, template = (pattern, env.zone), shown_as("ToString", 1, pattern)
     function = Function("ToString", joda.written, options, rereads=True, template=template)

@@ -1,4 +1,4 @@
-"""`avro()`: container files in, their records out. Polars decodes flat ones, fastavro others."""
+"""Declares `avro()`, for container files. Polars decodes flat records, and fastavro others."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Schema, Tuple
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Locate, Place
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.avro.container import Block, Header, read_blocks, seek_block
 from mrflow.runtime.io.avro.schemas import Translator, is_flat
 from mrflow.runtime.io.base import Extent, Request
@@ -32,13 +32,8 @@ _POLARS_CODECS = ("null", "deflate", "snappy")
 
 
 def avro(load: Load, *, ragged: bool = False) -> Reader:
-    """The fields of the first file, or those that AS picks by name and casts."""
-
-    def own(file: File) -> Schema:
-        with _blaming(file), file.open() as stream:
-            return _layout(Header.read(stream).schema, load.pig).schema
-
-    return Avro.of(load, own, ragged=ragged)
+    """The fields of the files, or those that AS picks by name and casts."""
+    return Avro.of(load, ragged)
 
 
 def avrostorage(load: Load, schema: str = "", options: str = "") -> Reader:
@@ -80,6 +75,10 @@ def _blaming(file: File) -> Iterator[None]:
 @frozen
 class Avro(TypedReader):
     """A piece is a range of bytes, and has the blocks that begin in it."""
+
+    def schema_of(self, file: File) -> Schema:
+        with _blaming(file), file.open() as stream:
+            return _layout(Header.read(stream).schema, self.pig).schema
 
     def weigh(self, file: File) -> int:
         return file.weight * _EXPANSION

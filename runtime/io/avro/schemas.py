@@ -91,8 +91,6 @@ class Translator:
             return self._same(_LOGICAL[kind, logical])
         if logical == "decimal" and 0 <= schema.get("scale", 0) <= schema["precision"] <= 38:
             return self._same(Decimal(schema["precision"], schema.get("scale", 0)))
-        if logical == "decimal":
-            raise ValueError("it has a decimal of more than 38 digits")
         if (kind, logical) == ("string", "json"):
             return Translated(types.JSON, types.STRING)
         schema.pop("logicalType", None)

@@ -6,8 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from mrflow.runtime.core.thresholds import thresholds
-from mrflow.runtime.fs import storage
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.csv.syntax import Dialect, syntax_of
 from mrflow.runtime.io.files.chunks import Chunk, Coding, chunks, line_start
 from mrflow.runtime.io.files.reader import Piece
@@ -80,5 +79,5 @@ def guess_start(file: File, offset: int, floor: int, dialect: Dialect, reach: in
     if not dialect.quote or line == file.size:
         return line
     first = max(line - reach, floor)
-    data = b"\n" + storage.read_range(file.path, first, line - first + reach) + b"\n"
+    data = b"\n" + file.read_range(first, line - first + reach) + b"\n"
     return line_start(file, first - 1 + syntax_of(dialect).guess_start(data, line - first + 1))

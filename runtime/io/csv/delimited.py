@@ -13,7 +13,7 @@ from itertools import groupby
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.bad_records import BadRecords
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Request
 from mrflow.runtime.io.csv.cursor import Cursor, guess_start
 from mrflow.runtime.io.csv.header import Head, Layout, first_chunk

@@ -1,4 +1,4 @@
-"""The top of a file in, its layout out: the delimiter, the width, and where each column stands."""
+"""Finds the layout of a file from its top: the delimiter, the width, and each column's place."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.csv.syntax import Dialect, syntax_of
 from mrflow.runtime.io.files.chunks import ENCODING_HINT, Chunk, Coding, chunks
 from mrflow.runtime.io.files.reader import Piece
@@ -31,7 +31,7 @@ _SHOWN = 12
 class Layout:
     dialect: Dialect
     width: int = 0
-    positions: tuple[int, ...] = ()  # Of the reader's columns.
+    positions: tuple[int | None, ...] = ()  # Of the reader's columns. None if the file lacks one.
     spaced: bool = False  # A space follows each delimiter of the header, and is not in a field.
     all_quoted: bool = False  # So is every field at the top, which leaves `""` to stand for null.
 
@@ -40,6 +40,7 @@ class Head(NamedTuple):
     layout: Layout
     end: int  # The offset of the first record.
     text: bytes = b""  # What comes before that, if another file that begins so has this layout too.
+    others: tuple[str, ...] = ()  # The columns that the file has and the reader lacks.
 
 
 class Line(NamedTuple):
@@ -102,10 +103,12 @@ def usual_width(lines: Sequence[Line]) -> int:
     return Counter(len(line.cells) for line in lines).most_common(1)[0][0]
 
 
-def locate_header(top: Chunk, style: Style, names: Sequence[str], exact: bool) -> Head | None:
-    """The first record near the top that has all the names is the header; a title may precede it.
+def locate_header(
+    top: Chunk, style: Style, names: Sequence[str], exact: bool, required: int
+) -> Head | None:
+    """The first record near the top with the first `required` names is the header.
 
-    If `exact`, the names came from another header, and this one may have no others.
+    A title may precede it. If `exact`, the names came from other headers, and not from AS.
     """
     at, dialects = style.opening(top)
     firsts = []
@@ -114,16 +117,15 @@ def locate_header(top: Chunk, style: Style, names: Sequence[str], exact: bool) -
         for line in top_lines(top, at, dialect):
             if not above:
                 firsts.append(line)
-            if None not in (found := _match(top, line, names, exact)):
+            if None not in (found := _match(top, line, names, exact))[:required]:
                 check_header(top, line)
                 if above >= line.filled:
                     raise _late(top, line)
-                if exact and len(line.cells) > len(names):
-                    raise _surplus(top, line, found)
                 spaced = len(line.cells) > 1 and all(c[:1] == " " for c in line.cells[1:])
-                places = tuple(place for place in found if place is not None)
-                layout = Layout(dialect, len(line.cells), places, spaced)
-                return Head(layout, top.offset + line.end - 1, top.data[: line.end])
+                layout = Layout(dialect, len(line.cells), tuple(found), spaced)
+                cells, taken = column_names(line.cells), set(found)
+                others = tuple(name for place, name in enumerate(cells) if place not in taken)
+                return Head(layout, top.offset + line.end - 1, top.data[: line.end], others)
             above = max(above, line.filled)
     if not firsts:
         check_empty(top)
@@ -224,7 +226,7 @@ def _missing(top: Chunk, line: Line, names: Sequence[str], exact: bool) -> RunEr
     if close := get_close_matches(name, cells, n=1):
         hint = f"did you mean `{close[0]}`?"
     elif exact:
-        hint = "files that are loaded together need the same columns; AS can pick those they share"
+        hint = "each file needs the columns of the first; AS can pick those that they share"
     elif len(cells) == 1 < len(names):
         hint = "name what parts its fields, as in delimiter=':'"
     else:
@@ -237,12 +239,4 @@ def _late(top: Chunk, line: Line) -> RunError:
     return RunError(
         f"{top.file.name} has the names of its columns on line {above + 1}, below what may be rows",
         f"if nothing above that line is data, say skip={above}",
-    )
-
-
-def _surplus(top: Chunk, line: Line, found: Sequence[int | None]) -> RunError:
-    name = next(name for n, name in enumerate(column_names(line.cells)) if n not in found)
-    return RunError(
-        f"{top.file.name} has a column `{name}` that the first file lacks",
-        "list the columns to read with AS",
     )

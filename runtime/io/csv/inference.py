@@ -1,7 +1,7 @@
-"""Samples of delimited files in, the names and types of their columns out.
+"""Infers the names and types of the columns of delimited files from samples.
 
 A type is taken only if every sampled value has it, in a way that can be read in one way only.
-Whatever the sample missed becomes a bad record when it is read, and never another value.
+A value that the sample missed widens the type or is a bad record, and is never read as another.
 """
 
 from __future__ import annotations
@@ -9,12 +9,12 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 
 import polars as pl
 
 from mrflow.runtime.core.errors import RunError
-from mrflow.runtime.core.types import BOOLEAN, DATE, DATETIME, DOUBLE, LONG, NULL, Type
+from mrflow.runtime.core.types import BOOLEAN, DATE, DATETIME, DOUBLE, LONG, NULL, Type, is_number
 from mrflow.runtime.functions.codecs import Spelling
 from mrflow.runtime.io.csv.header import (
     Line,
@@ -25,7 +25,14 @@ from mrflow.runtime.io.csv.header import (
     usual_width,
 )
 from mrflow.runtime.io.files.chunks import Chunk
-from mrflow.runtime.io.values import EXACT_DOUBLES, INFERRED_NULL_WORDS, Column, convert
+from mrflow.runtime.io.values import (
+    CURRENCY,
+    EXACT_DOUBLES,
+    INFERRED_NULL_WORDS,
+    Column,
+    convert,
+    date_format_like,
+)
 
 _ISO_DAY = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}"
 _TIME = (
@@ -42,6 +49,7 @@ _OTHER_MARKS = (
 )
 _SAY_MARKS = "say which are decimal= and thousands="
 _VALUE = r"[-+]?[0-9][-0-9.,/: TZ]*"
+_AMOUNT = rf"\(?[-+]?(?:{CURRENCY} ?)?-?[0-9][0-9.,' ]*{CURRENCY}?\)?"
 
 
 def first_line(top: Chunk, style: Style) -> Line | None:
@@ -156,9 +164,12 @@ def _infer(column: Column, values: set[str]) -> Column:
         formats = " or ".join(f"date_format='{each.spelling.date_format}'" for each in readings)
         return replace(column, doubt=f"was read as a string; for dates, say {formats}")
     if _all(f"{_LOCAL_DAY}|{_SHORT_YEAR}", values):
-        example = "%d-%b-%y" if re.search("-[A-Z]", min(values)) else "%d/%m/%y"
+        example = date_format_like(values)
         advice = f"for dates, say how they are written, as in date_format='{example}'"
         return replace(column, doubt=f"was read as a string; {advice}")
+    if _all(_AMOUNT, values) and any(re.search(CURRENCY, value) for value in values):
+        advice = f"to compare or add amounts, say AS ({column.name}: decimal(18,2))"
+        return replace(column, doubt=f"was read as a string for its currency signs; {advice}")
     return replace(column, doubt=_odd_one_out(values))
 
 
@@ -224,7 +235,44 @@ def _reads(column: Column, values: set[str]) -> bool:
     return convert(pl.Series(list(values), dtype=pl.String), column)[1] is None
 
 
-def looks_like_data(columns: Sequence[Column]) -> bool:
-    """Whether each column of numbers or dates has one for a name."""
-    typed = [column.name for column in columns if column.inferred]
-    return bool(typed) and _all(_VALUE, typed)
+def looks_like_data(columns: Sequence[Column], header: Sequence[str]) -> bool:
+    """Whether the header reads as a row, and some column has a type to show that."""
+    typed = [(c, cell) for c, cell in zip(columns, header, strict=True) if c.inferred]
+    if not any(cell.strip() for column, cell in typed if column.type != NULL):
+        return False
+    return all(
+        _reads(replace(c, inferred=False), {cell}) or (is_number(c.type) and _all(_VALUE, [cell]))
+        for c, cell in typed
+    )
+
+
+def are_years(header: Sequence[str], samples: Sequence[Collection[str]]) -> bool:
+    """Whether its numbers are a run of years above other values, as in `country,2023,2024`."""
+    year = "(?:19|20)[0-9]{2}"
+    numbers = [pair for pair in zip(header, samples, strict=True) if _all(_VALUE, pair[:1])]
+    if len(numbers) < 2 or not _all(year, [name for name, _ in numbers]):
+        return False
+    steps = {int(b) - int(a) for (a, _), (b, _) in pairwise(numbers)}
+    return len(steps) == 1 and 0 not in steps and not any(_all(year, s) for _, s in numbers)
+
+
+def widened(column: Column) -> Column | None:
+    """The next wider guess for a column that was inferred, if there is one."""
+    if not column.inferred or column.type not in (LONG, DATE):
+        return None
+    if column.type == DATE and column.spelling.date_format:
+        return None
+    return replace(column, type=DOUBLE if column.type == LONG else DATETIME)
+
+
+def needs_wider(column: Column, text: str) -> bool:
+    """Whether inference would have given the wider type, had it met this text."""
+    wider = widened(column)
+    return wider is not None and _infer(column, _present([text], column)).type == wider.type
+
+
+def respelled(stated: Column, inferred: Column) -> Column:
+    """A column of a stated type, in the spelling that inference finds for values of its kind."""
+    kinds = [is_number(each.type) or each.type in (DATE, DATETIME) for each in (stated, inferred)]
+    alike = all(kinds) and is_number(stated.type) == is_number(inferred.type)
+    return replace(stated, spelling=inferred.spelling) if alike else stated

@@ -1,37 +1,33 @@
-"""`csv()` and `tsv()`: a LOAD's options and a sample of its files in, a reader out."""
+"""Declares `csv()` and `tsv()`, which make a reader of their options and a sample of the files."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import wraps
-from heapq import nlargest
 from operator import contains
 from typing import Any
 
-from mrflow.runtime.core.errors import BindError
-from mrflow.runtime.core.types import STRING, Schema
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.core.errors import BindError, Error
+from mrflow.runtime.core.types import DATE, DATETIME, STRING, Schema, is_number
+from mrflow.runtime.fs.file import File
+from mrflow.runtime.fs.listing import is_pipe
 from mrflow.runtime.functions.codecs import Spelling
 from mrflow.runtime.io.csv import inference
 from mrflow.runtime.io.csv.header import (
     DELIMITERS,
-    Head,
     Style,
     column_names,
-    first_chunk,
     fold,
 )
 from mrflow.runtime.io.csv.reader import Csv
-from mrflow.runtime.io.csv.syntax import syntax_of
-from mrflow.runtime.io.files.chunks import Chunk, Coding
-from mrflow.runtime.io.files.reader import Piece, Reader
-from mrflow.runtime.io.load import Declared, Load, one_character
+from mrflow.runtime.io.csv.sampling import header_of, sample, sampled_files
+from mrflow.runtime.io.files.chunks import Coding
+from mrflow.runtime.io.files.reader import Reader
+from mrflow.runtime.io.load import Load, one_character
 from mrflow.runtime.io.values import Column, check_date_format
 
-_SAMPLED_FILES = 16
-_SAMPLED_TOP = 128 << 10  # Bytes, shared among those files.
-_WINDOWS, _WINDOW = 8, 8 << 10  # From the rest of them.
 _NO_HEADER = "the header of a CSV file looks like a row of data; if it is, say header=false"
 _HEADER_AGAIN = "a CSV file seems to repeat its header, which was read as a row; FILTER it out"
 
@@ -59,34 +55,69 @@ def csv(
         raise BindError("`skip` is a number of lines, and cannot be negative")
     style = Style(delimiters, quote, header is not False, skip)
     coding = Coding.of(encoding, newline)
-    declared = load.declared or _listed(load, style, coding)
     text = Column("", STRING, _spelling(decimal, thousands, date_format), null)
-    columns = [replace(text, name=name, type=type_ or STRING) for name, type_ in declared]
-    warnings = [] if load.declared else _other_delimiter(columns, delimiters)
-    unknown = [n for n, (_, type_) in enumerate(declared) if type_ is None]
+    marks_given = decimal is not None or thousands is not None
+    names = [name for name, _ in load.declared or ()] or _names(load, style, coding)
+    stated = {name: type_ for name, type_ in load.declared or () if type_ is not None}
+    columns = [replace(text, name=name, type=stated.get(name, STRING)) for name in names]
     reader = Csv(_schema(columns), (*columns,), style, not load.declared, skip_empty, coding=coding)
-    if unknown and load.pending is not None:
-        types = {fold(field.name): field.type for field in load.pending}
-        by_place = dict(enumerate(field.type for field in load.pending))
-        for n in unknown:
-            stored = types.get(fold(columns[n].name)) if style.header else by_place.get(n)
-            columns[n] = replace(columns[n], type=stored or STRING)
-    elif unknown:
-        cells, found = _sample(reader, load.files())
-        marks_given = decimal is not None or thousands is not None
-        inferred = inference.infer_types(
-            [columns[n] for n in unknown], [cells[n] for n in unknown], marks_given, found
-        )
-        for n, column in zip(unknown, inferred, strict=True):
-            columns[n] = column
-        if not marks_given and any(column.spelling.decimal == "," for column in inferred):
-            reader = replace(reader, comma_style=found)
-        if header is None and inference.looks_like_data(columns):
-            warnings.append(_NO_HEADER)
-        elif style.header and len(cells) > 1 and all(map(contains, cells, reader.schema.names)):
-            warnings.append(_HEADER_AGAIN)
-    return replace(
-        reader, schema=_schema(columns), columns=tuple(columns), warnings=tuple(warnings)
+    reader = replace(reader, text=text, marks_given=marks_given)
+    if load.pending is not None:
+        return _as_pending(reader, load.pending, stated)
+    if len(stated) == len(names):
+        return _with_found_spellings(reader, load)
+    files = sampled_files(load.files())
+    if style.header and not load.declared:
+        is_partial = len(files) < sum(1 for file in load.files() if file.size)
+        reader = replace(reader.with_columns_of(files), may_lack_columns=is_partial)
+    cells, delimiter = sample(reader, files)
+    reader = reader.inferred(cells, delimiter, stated)
+    warnings = [] if load.declared else _other_delimiter(reader.columns, delimiters)
+    if header is None and not load.declared:
+        warnings += _check_is_header(reader, files, cells)
+    if style.header and len(cells) > 1 and all(map(contains, cells, reader.schema.names)):
+        warnings.append(_HEADER_AGAIN)
+    return replace(reader, warnings=tuple(warnings))
+
+
+def _as_pending(reader: Csv, pending: Schema, stated: Container[str]) -> Csv:
+    """With the types that an earlier STORE is yet to write."""
+    by_name = {fold(field.name): field.type for field in pending}
+    by_place = dict(enumerate(field.type for field in pending))
+    columns = list(reader.columns)
+    for place, column in enumerate(columns):
+        if column.name not in stated:
+            stored = by_name.get(fold(column.name)) if reader.style.header else by_place.get(place)
+            columns[place] = replace(column, type=stored or STRING)
+    return reader.with_columns(columns)
+
+
+def _with_found_spellings(reader: Csv, load: Load) -> Csv:
+    """Stating the types that would be inferred must not change how numbers and dates are read.
+
+    The input need not exist yet, and what is wrong with it is for the run to report.
+    """
+    spelled = any(is_number(c.type) or c.type in (DATE, DATETIME) for c in reader.columns)
+    if spelled and not is_pipe(load.path):
+        with suppress(Error, OSError):
+            cells, delimiter = sample(reader, sampled_files(load.files()))
+            return reader.inferred(cells, delimiter, reader.schema.names)
+    return reader
+
+
+def _check_is_header(reader: Csv, files: Sequence[File], cells: Sequence[set[str]]) -> list[str]:
+    """Refuses a first row that may be data, since taking it for the header would lose it."""
+    file, header = next(
+        (f, row) for f in files if (row := header_of(f, reader.style, reader.coding))
+    )
+    columns, cells = reader.columns[: len(header)], cells[: len(header)]
+    if not inference.looks_like_data(columns, header):
+        return []
+    if inference.are_years(header, cells):
+        return [_NO_HEADER]
+    raise BindError(
+        f"the first row of {file.name} could be data or a header: {', '.join(header)[:80]}",
+        "if it is data, say USING csv(header=false); if it names the columns, header=true",
     )
 
 
@@ -118,52 +149,11 @@ def _spelling(decimal: str | None, thousands: str | None, date_format: str | Non
     return Spelling(decimal=decimal, thousands=thousands or None, date_format=date_format)
 
 
-def _listed(load: Load, style: Style, coding: Coding) -> Declared:
+def _names(load: Load, style: Style, coding: Coding) -> list[str]:
     """The columns of the first file that has any."""
     if load.pending is not None:
-        names = load.pending.names if style.header else [""] * len(load.pending.fields)
-        return tuple((name, None) for name in column_names(names))
+        return column_names(load.pending.names if style.header else [""] * len(load.pending.fields))
     for file in load.files():
-        top = first_chunk(file, coding)
-        if line := top and inference.first_line(top, style):
-            cells = line.cells if style.header else [""] * len(line.cells)
-            return tuple((name, None) for name in column_names(cells))
+        if cells := header_of(file, style, coding):
+            return column_names(cells if style.header else [""] * len(cells))
     raise BindError(f"'{load.path}' is empty, so its columns are not known", "list them with AS")
-
-
-def _sample(reader: Csv, files: Sequence[File]) -> tuple[list[set[str]], str]:
-    """The distinct cells of each column, from some files, and the delimiter of the last."""
-    filled = [file for file in files if file.size]
-    spread = range(_SAMPLED_FILES if filled else 0)
-    picked = [filled[(len(filled) - 1) * n // (_SAMPLED_FILES - 1)] for n in spread]
-    picked = list(dict.fromkeys(picked + nlargest(1, filled, key=lambda file: file.size)))
-    cells: list[set[str]] = [set() for _ in reader.columns]
-    delimiter = ","
-    for file in picked:
-        top = first_chunk(file, reader.coding)
-        if top is None or (head := reader.head(top, None)) is None:
-            continue
-        layout, syntax = head.layout, syntax_of(head.layout.dialect)
-        delimiter = layout.dialect.delimiter
-        rows = [
-            syntax.fields(chunk.data, record)
-            for chunk, size in _parts(reader, top, head, len(picked))
-            for record in syntax.records(chunk.data, 1, size)
-            if not record.fault
-        ]
-        if table := list(zip(*(row for row in rows if len(row) == layout.width), strict=True)):
-            for seen, position in zip(cells, layout.positions, strict=True):
-                seen.update(table[position])
-    return cells, delimiter
-
-
-def _parts(reader: Csv, top: Chunk, head: Head, files: int) -> Iterator[tuple[Chunk, int]]:
-    """Chunks from the top, the middle and the end of a file, each with how much of it to read."""
-    file, size = top.file, _SAMPLED_TOP // files
-    yield top.since(head.end), size
-    if reader.coding.can_seek(file) and file.size > head.end + size:
-        count = max(_WINDOWS // files, 1)
-        for n in range(1, count + 1):
-            end = size + (file.size - size) * n // count
-            for chunk in reader.window(Piece(file, max(end - _WINDOW, size), end), head):
-                yield chunk, 2 * _WINDOW

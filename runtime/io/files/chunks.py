@@ -1,4 +1,4 @@
-"""A piece of a text file in, chunks of whole lines out, as UTF-8.
+"""Reads a piece of a text file as chunks of whole lines, in UTF-8.
 
 Every chunk begins and ends with a line break. So each line stands between two, and Polars never
 takes the first bytes of a buffer for those of a compressed file.
@@ -15,8 +15,7 @@ from typing import BinaryIO
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.thresholds import thresholds
-from mrflow.runtime.fs import storage
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece
 
 ENCODING_HINT = (
@@ -83,7 +82,7 @@ def chunks(piece: Piece, coding: Coding, size: int = BLOCK_SIZE) -> Iterator[Chu
     if not coding.can_seek(file):
         return _streamed(file, coding, size)
     if piece.whole and file.size <= size:
-        return iter([_first(file, _read(file, 0, file.size))] if file.size else [])
+        return iter([_first(file, file.read_range(0, file.size))] if file.size else [])
     return _ranged(file, piece.start, file.size if piece.end is None else piece.end, size)
 
 
@@ -92,7 +91,7 @@ def line_start(file: File, offset: int) -> int:
     if offset <= 0:
         return 0
     at, step = offset - 1, _GLANCE
-    while at < file.size and (data := storage.read_range(file.path, at, step)):
+    while at < file.size and (data := file.read_range(at, step)):
         if (found := data.find(b"\n")) >= 0:
             return min(at + found + 1, file.size)
         at, step = at + len(data), min(step * 4, BLOCK_SIZE)
@@ -107,8 +106,13 @@ def is_divisible(file: File, coding: Coding) -> bool:
         return False
     if line_start(file, 1) < file.size:
         return True
-    data = _read(file, 0, file.size)
-    return b"\n" in data or b"\r" not in data
+    data = file.read_range(0, file.size)
+    return not _ends_lines_with_returns(data)
+
+
+def _ends_lines_with_returns(data: bytes) -> bool:
+    """As an old Mac saves a file. An editor may have added one last line feed."""
+    return data.find(b"\n", 0, len(data) - 1) < 0 and b"\r" in data.removesuffix(b"\r\n")
 
 
 def _ranged(file: File, start: int, end: int, size: int) -> Iterator[Chunk]:
@@ -120,9 +124,17 @@ def _ranged(file: File, start: int, end: int, size: int) -> Iterator[Chunk]:
         count = -(-(end - start) // (size - size // 32))
         stop = line_start(file, start + (end - start) // count)
         first = max(start - 1, 0)
-        data = _read(file, first, stop - first)
+        data = file.read_range(first, stop - first)
+        if len(data) > thresholds.max_record:
+            _check_last_line(file, data, first)
         yield Chunk(file, _ended(data), start, None) if start else _first(file, data)
         start = stop
+
+
+def _check_last_line(file: File, data: bytes, offset: int) -> None:
+    start = data.rfind(b"\n", 0, len(data) - 1) + 1
+    if len(data) - start > thresholds.max_record + 2 and not _ends_lines_with_returns(data):
+        raise _too_long(file, f"at byte {offset + start}")
 
 
 @cache
@@ -135,13 +147,6 @@ def _reuse_memory() -> None:
     bytes(4 * BLOCK_SIZE)
 
 
-def _read(file: File, start: int, length: int) -> bytes:
-    data = storage.read_range(file.path, start, length)
-    if len(data) < length:
-        raise RunError(f"{file.name} became shorter while it was being read")
-    return data
-
-
 def _ended(data: bytes) -> bytes:
     return data if data.endswith(b"\n") else data + b"\n"
 
@@ -149,7 +154,10 @@ def _ended(data: bytes) -> bytes:
 def _first(file: File, data: bytes) -> Chunk:
     """From the first lines of a file, or all of it."""
     text = data.removeprefix(codecs.BOM_UTF8)
-    lines = text if b"\n" in text else text.replace(b"\r", b"\n")  # As an old Mac saves them.
+    lines = text
+    if _ends_lines_with_returns(text):
+        body = text.removesuffix(b"\r\n")
+        lines = body.replace(b"\r", b"\n") + text[len(body) :]
     return Chunk(file, _ended(b"\n" + lines), len(data) - len(text), 1)
 
 

@@ -12,11 +12,11 @@ from mrflow.runtime.core.types import DATE, LONG, STRING, Decimal, Scalar, Schem
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Expr, all_of, conjuncts
 from mrflow.runtime.fs import manifest, storage
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.values import Column, convert
 
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-_SCALARS = {each.name: each for each in vars(types).values() if isinstance(each, Scalar)}
+_SCALARS = {each.name: each for each in vars(types).values() if type(each) is Scalar}
 _SHAPES = ((LONG, r"0|-?[1-9][0-9]{0,17}"), (DATE, r"[0-9]{4}-[0-9]{2}-[0-9]{2}"))
 
 

@@ -1,7 +1,8 @@
-"""A path and a format's `Reader` in, an `Input` out: listing, packing and the added columns."""
+"""Makes an `Input` of a path and a format's `Reader`: listing, packing and the added columns."""
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
@@ -18,8 +19,8 @@ from mrflow.runtime.core.types import STRING, Field, Schema
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch, Place, pick
 from mrflow.runtime.fs import manifest, storage
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.fs.listing import (
-    File,
     NoSuchInput,
     is_unread_pipe,
     list_files,
@@ -71,8 +72,10 @@ class FileInput(Input):
         return schema.select(self.order) if self.order else schema
 
     def files(self) -> list[File]:
-        """What the path names now."""
         return list_files(self.path)
+
+    def paths(self) -> Sequence[str]:
+        return [file.path for file in self.files()]
 
     @property
     def _as_planned(self) -> list[File] | None:
@@ -105,7 +108,11 @@ class FileInput(Input):
 
     def fingerprint(self) -> str:
         try:
-            files = [(file.name, file.size, file.stamp) for file in self.files()]
+            # A file whose store cannot tell its versions apart counts as changed.
+            files = [
+                (f.name, f.size, f.stamp, os.urandom(8) if f.version is None else f.version)
+                for f in self.files()
+            ]
         except NoSuchInput:
             files = []
         return blake2b(repr((self, files)).encode(), digest_size=16).hexdigest()
@@ -167,13 +174,24 @@ class FileInput(Input):
     ) -> Iterator[Batch]:
         own = self._own(request)
         remember(piece.file for piece in pieces)
+        unverified = {piece.file for piece in pieces}
         try:
             for rows in _joined(read(own)):
+                for file in {file for file, _ in rows.runs()}:
+                    file.verify()
+                    if len(pieces) > 1:
+                        unverified.discard(file)
                 frame = rows.frame if own.columns == request.columns else self._widen(rows, request)
                 yield Batch(frame, rows.locate)
         except (FileNotFoundError, PermissionError) as error:
             place = error.filename or FileSplit(tuple(pieces))
             raise RunError(f"cannot read {place}: {error.strerror}") from error
+        except RunError:
+            for piece in pieces:  # A change explains any fault in the bytes.
+                piece.file.verify()
+            raise
+        for file in unverified:
+            file.verify()
 
     def _own(self, request: Request) -> Request:
         """The part of a request that concerns the reader."""

@@ -10,7 +10,7 @@ from itertools import pairwise
 from mrflow.runtime.core.counters import Tally, tallying
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.bad_records import BadRecords
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Key, Request
 from mrflow.runtime.io.files.bisection import Span, bisect
 from mrflow.runtime.io.files.blocks import Block, blocks

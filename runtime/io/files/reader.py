@@ -13,7 +13,7 @@ from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Locate
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import NO_GAPS, Extent, Gaps, Key, Request
 from mrflow.runtime.io.files.vectors import counting
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TextIO
 
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.thresholds import thresholds
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.files.chunks import ENCODING_HINT, Coding
 from mrflow.runtime.io.json.values import TOO_DEEP, Invalid, record
 

@@ -6,7 +6,7 @@ from typing import Any
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import UNTYPED, Schema
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.files.chunks import ENCODING_HINT, Coding, chunks
 from mrflow.runtime.io.files.reader import Piece, Reader
 from mrflow.runtime.io.json.documents import documents, has_lines

@@ -16,7 +16,7 @@ from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords, Finding
 from mrflow.runtime.data.batches import Place
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Request
 from mrflow.runtime.io.files.blocks import Block
 from mrflow.runtime.io.files.lines import LineReader
@@ -57,7 +57,7 @@ class JsonLines(LineReader):
     def ignoring_new_columns(self) -> JsonLines:
         return replace(self, guess=replace(self.guess, takes_new_keys=False))
 
-    def corrected(self, findings: Sequence[Finding]) -> JsonLines:
+    def corrected(self, findings: Sequence[Finding], files: Sequence[File]) -> JsonLines:
         guess, gaps = self.guess.corrected(findings)
         schema = guess.applied_to(self.schema)
         return replace(self, schema=schema, guess=guess, gaps=self.gaps | gaps)

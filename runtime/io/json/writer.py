@@ -9,10 +9,9 @@ import polars as pl
 from mrflow.runtime.core import types
 from mrflow.runtime.core.counters import warn
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import Bag, OpenTuple, Tuple, Type
+from mrflow.runtime.core.types import Bag, OpenTuple, Tuple, Type, leaves
 from mrflow.runtime.functions.codecs import to_json
 from mrflow.runtime.io.base import KeyPath
-from mrflow.runtime.io.dtypes import leaves
 from mrflow.runtime.io.outputs.storer import Stored, Storer, StreamStorer, renamed
 from mrflow.runtime.io.plain.writers import warn_of_lost_floats, write_lines
 

@@ -1,4 +1,4 @@
-"""The segments that a storer makes of some parts in, one file out, with little copying.
+"""Joins the segments that a storer makes of some parts into one file, with little copying.
 
 A local file grows from its first part, and each large part is removed once it has been appended.
 That halves the disk that is needed, and the copy is twice as fast for reusing the freed pages. So
@@ -19,7 +19,7 @@ from operator import call
 from typing import BinaryIO
 
 from mrflow.runtime.core.thresholds import thresholds
-from mrflow.runtime.fs import storage
+from mrflow.runtime.fs import durability, storage
 from mrflow.runtime.io.outputs.storer import Span
 
 Segments = Sequence[Span | bytes]
@@ -114,7 +114,9 @@ def finish(segments: Segments, whole: str) -> None:
                 pour([segment._replace(start=segment.start + done)], file, in_kernel=True)
                 file.flush()
                 if size >= thresholds.kernel_copy_bytes:
-                    os.unlink(segment.path)
+                    durability.start_writing_back(file.fileno())
+                    if os.path.dirname(segment.path) == os.path.dirname(whole):
+                        os.unlink(segment.path)
             done = max(0, done - size)
 
 

@@ -1,4 +1,4 @@
-"""An attempt's frames in, files under its own name in the staging folder out."""
+"""Writes an attempt's rows to files under its own name in the staging folder."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ import polars as pl
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.batches import col, pick
-from mrflow.runtime.fs import storage
+from mrflow.runtime.fs import durability, storage
+from mrflow.runtime.fs.locks import allow_open_files
 from mrflow.runtime.functions.codecs import render
 from mrflow.runtime.io.base import Part
 from mrflow.runtime.io.files.folders import NULL_FOLDER
 from mrflow.runtime.io.outputs.storer import Encoder, Storer, renamed
 
 _HELD_BYTES = 32 << 20
+_WRITTEN_BACK = 1 << 20  # Smaller files go to the device faster together.
 _LONGEST_NAME = 255  # Bytes, on every common file system.
 # What a file system, URL or glob would not take as it is, or would hide, or would pass for null.
 _UNSAFE = re.compile(
@@ -25,9 +27,15 @@ _UNSAFE = re.compile(
 
 
 class FileWriter:
-    """Writes one file, or none if there are no rows and `even_empty` is false."""
+    """Writes one file, or none if there are no rows and `even_empty` is false.
 
-    def __init__(self, storer: Storer, path: str, even_empty: bool = False) -> None:
+    A file that is `final` is published as it is, and not copied into another.
+    """
+
+    def __init__(
+        self, storer: Storer, path: str, even_empty: bool = False, final: bool = False
+    ) -> None:
+        self._final = final and not storage.is_url(path)
         self._storer, self._path, self._even_empty = storer, path, even_empty
         self._open: tuple[BinaryIO, Encoder] | None = None
         self._rows = 0
@@ -44,11 +52,15 @@ class FileWriter:
         with file:
             encoder.close()
             size = file.tell()
+            if self._final and size >= _WRITTEN_BACK:
+                file.flush()
+                durability.start_writing_back(file.fileno())
         return Part((self._path,), self._rows, (size,), ("",))
 
     def _opened(self) -> tuple[BinaryIO, Encoder]:
         if self._open is None:
             # An attempt that outlives its run must not bring the staging folder back.
+            allow_open_files()
             remote = storage.is_url(self._path)
             file = storage.open_write(self._path) if remote else open(self._path, "wb")  # noqa: SIM115
             self._open = file, self._storer.open(file)
@@ -88,7 +100,7 @@ class PartitionWriter:
         texts = [render(frame[key], self._schema[key]).alias(key) for key in self._keys]
         frame = pick(frame, self._storer.schema.names).hstack(texts)
         for values, rows in frame.group_by(map(col, self._keys), maintain_order=True):
-            writer = FileWriter(self._storer, f"{self._path}.{len(self._parts)}")
+            writer = FileWriter(self._storer, f"{self._path}.{len(self._parts)}", final=True)
             writer.write(pick(rows, self._storer.schema.names))
             self._parts.append(("/".join(map(_folder, self._keys, values)), writer.close()))
 

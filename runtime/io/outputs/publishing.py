@@ -1,15 +1,16 @@
-"""Staged parts in, a target that changes all at once out. A crash allows another try."""
+"""Makes staged parts the target, all at once. After a crash it can be tried again."""
 
 from __future__ import annotations
 
 import errno
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from mrflow.runtime.core.errors import RunError
-from mrflow.runtime.fs import storage
+from mrflow.runtime.fs import durability, storage
 from mrflow.runtime.fs.manifest import NAME, Manifest, describe
 from mrflow.runtime.io.outputs.joining import link
 
@@ -45,16 +46,34 @@ def _make_folders(root: str, folder: str, made: set[str]) -> None:
 
 
 def swap_in(whole: str, target: str, aside: str) -> None:
-    """Puts a local file or folder in the target's place. What was there may end up at `aside`."""
+    """Puts a local file or folder in the target's place. What was there may end up at `aside`.
+
+    The new bytes are on the device before the name changes, and the name before this returns.
+    """
     storage.make_folder(storage.parent(target))
-    if os.path.isfile(whole) and os.path.isfile(target):
-        shutil.copymode(target, whole)
-    elif os.path.exists(target):
-        if _exchange(whole, target):
-            return
+    _inherit_access(whole, target)
+    inside = (
+        os.path.join(at, n) for at, *kinds in os.walk(whole) for names in kinds for n in names
+    )
+    durability.sync_all([whole, *inside])
+    if not os.path.isdir(target) and (os.path.isfile(whole) or not os.path.exists(target)):
+        os.replace(whole, target)
+    elif not _exchange(whole, target):
         storage.remove(aside)
         os.rename(target, aside)
-    os.replace(whole, target)
+        os.replace(whole, target)
+    durability.sync_name(target)
+
+
+def _inherit_access(new: str, old: str) -> None:
+    """Keeps the mode and the group of a file or folder, and of the partitions that it keeps."""
+    if os.path.exists(old) and os.path.isdir(old) == os.path.isdir(new):
+        with suppress(PermissionError):
+            os.chown(new, -1, os.stat(old).st_gid)
+        for name in os.listdir(new) if os.path.isdir(new) else ():
+            if "=" in name:
+                _inherit_access(os.path.join(new, name), os.path.join(old, name))
+        shutil.copymode(old, new)
 
 
 def restore(target: str, aside: str) -> None:
@@ -79,7 +98,11 @@ def _exchange(one: str, other: str) -> bool:
 
 
 def commit_folder(
-    files: Mapping[str, str], others: Mapping[str, bytes], manifest: Manifest, target: str
+    files: Mapping[str, str],
+    kept: Sequence[str],
+    others: Mapping[str, bytes],
+    manifest: Manifest,
+    target: str,
 ) -> None:
     """On a store that cannot rename. No name in `files` may be that of other rows in the target.
 
@@ -104,9 +127,9 @@ def commit_folder(
     with ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
         list(pool.map(storage.copy, files.values(), map(place, files)))
         found = present()
-        manifest = replace(manifest, files={name: found[name] for name in files})
+        manifest = replace(manifest, files={name: found[name] for name in (*kept, *files)})
         replace(manifest, changing=True).write(place(NAME))
-        list(pool.map(storage.remove, map(place, found.keys() - {*files, NAME})))
+        list(pool.map(storage.remove, map(place, found.keys() - {*kept, *files, NAME})))
     for name, data in others.items():
         storage.write_bytes(place(name), data)
     manifest.write(place(NAME))

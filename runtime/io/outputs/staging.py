@@ -11,10 +11,10 @@ from contextlib import suppress
 from hashlib import blake2b
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.fs import storage
+from mrflow.runtime.fs import durability, storage
 
 _OUTPUTS = "outputs"
-_BESIDE, _RECEIPT = ".beside", ".published"
+_BESIDE, _RECEIPT, _APPENDED, _BOOT = ".beside", ".published", ".appended", ".boot"
 
 
 def digest(text: str) -> str:
@@ -42,15 +42,35 @@ class Staging:
                 self._in_work + _BESIDE, os.fsencode(storage.redacted(self._beside))
             )
         if not storage.is_url(self.folder):
+            self._drop_unsynced()
             os.makedirs(self.folder, 0o700, exist_ok=True)
+
+    def _drop_unsynced(self) -> None:
+        """Parts from before a restart of the machine may have their sizes and not their bytes."""
+        note, boot = self._in_work + _BOOT, durability.boot_id().encode()
+        with suppress(FileNotFoundError):
+            if storage.read_bytes(note) == boot:
+                return
+        self.remove()
+        storage.write_bytes(note, boot)
 
     def remove(self) -> None:
         storage.remove(self.folder)
 
     def receipt(self) -> str | None:
         """What `note` was last given."""
+        return self._noted(_RECEIPT)
+
+    def appended(self) -> str | None:
+        """What `note_append` was last given."""
+        return self._noted(_APPENDED)
+
+    def note_append(self, mark: str) -> None:
+        storage.write_bytes(self._in_work + _APPENDED, mark.encode())
+
+    def _noted(self, kind: str) -> str | None:
         try:
-            return storage.read_bytes(self._in_work + _RECEIPT).decode()
+            return storage.read_bytes(self._in_work + kind).decode() or None
         except FileNotFoundError:
             return None
 

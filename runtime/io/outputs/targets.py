@@ -13,13 +13,13 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from mrflow.runtime.core.errors import RunError
-from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.frozen import UNHASHED, frozen
 from mrflow.runtime.core.types import Schema
-from mrflow.runtime.fs import storage
+from mrflow.runtime.fs import listing, storage
 from mrflow.runtime.fs.locks import LEASE_SECONDS, Busy, FileLock, Lease
-from mrflow.runtime.fs.manifest import NAME, Manifest, beside, describe
+from mrflow.runtime.fs.manifest import NAME, Manifest, beside, describe, key_types
 from mrflow.runtime.io.base import Output, Part, PartWriter
-from mrflow.runtime.io.outputs import joining, publishing
+from mrflow.runtime.io.outputs import appending, joining, publishing, replacing
 from mrflow.runtime.io.outputs.parts import FileWriter, PartitionWriter
 from mrflow.runtime.io.outputs.staging import Staging, digest
 from mrflow.runtime.io.outputs.storer import Span, Storer
@@ -102,14 +102,15 @@ class StreamTarget(Target):
 class StoredTarget(Target):
     """A path that one run at a time may write, and that changes all at once."""
 
-    overwrites: bool = False  # The script itself says so.
+    # What the script itself says of a target that exists. It changes no task's work.
+    mode: replacing.Mode | None = field(default=None, metadata=UNHASHED)
     sorted_by: tuple[str, ...] = ()
 
     def planned(self, sorted_by: tuple[str, ...]) -> Output:
         return replace(self, sorted_by=sorted_by)
 
     def claim(self, run: str, work: str, overwrite: bool) -> None:
-        staging, overwrite = self._staging(run, work), overwrite or self.overwrites
+        staging, overwrite = self._staging(run, work), overwrite or self.mode is not None
         self._check_place(run, work)
         held = _claims.get((run, self.path))
         _claims[run, self.path] = _Claim(held.lock if held else self._lock(run), overwrite)
@@ -117,6 +118,7 @@ class StoredTarget(Target):
             if not storage.is_url(self.path):
                 publishing.restore(self.path, storage.join(staging.folder, _ASIDE))
             self._check_free(staging, overwrite)
+            self._check_old()
             staging.prepare()
         except BaseException:
             self.release(run, work, keep_parts=True)
@@ -131,6 +133,11 @@ class StoredTarget(Target):
         if claim := _claims.get((run, self.path)):
             self._check_free(staging, claim.overwrite)
         self._replace(parts, staging, contents)
+        listing.changed(self.path)
+
+    def replaces(self, path: str) -> bool:
+        place = path if storage.is_url(path) else os.path.realpath(path)
+        return self.mode != "append" and _holds(self.path, place)
 
     def release(self, run: str, work: str, keep_parts: bool) -> None:
         staging = self._staging(run, work)
@@ -142,6 +149,10 @@ class StoredTarget(Target):
         finally:
             if claim := _claims.pop((run, self.path), None):
                 claim.lock.release()
+
+    @abstractmethod
+    def _check_old(self) -> None:
+        """Refuses to touch what is at the target, unless a STORE could have left it there."""
 
     @abstractmethod
     def _replace(self, parts: Sequence[Part], staging: Staging, contents: str) -> None:
@@ -157,7 +168,7 @@ class StoredTarget(Target):
 
     def _manifest(self) -> Manifest:
         names, storer = self.schema.names, self.storer
-        claimed = () if self.partitioned_by else self.sorted_by
+        claimed = () if self.partitioned_by or self.mode == "append" else self.sorted_by
         order = takewhile(lambda name: storer.keeps_order(self.schema[name]), claimed)
         sorted_by = [
             (name, str(self.schema[name]), None if storer.names_columns else names.index(name))
@@ -205,25 +216,56 @@ class StoredTarget(Target):
                 return
         elif receipt and receipt.endswith(f" {_identity(self.path)}"):
             return
-        raise RunError(f"'{self}' exists already", "remove it, or run with --overwrite")
+        hint = "remove it, or run with --overwrite"
+        if self.partitioned_by:
+            hint = "end the STORE with OVERWRITE PARTITIONS, APPEND or OVERWRITE"
+        raise RunError(f"'{self}' exists already", hint)
 
 
 @frozen
 class FileTarget(StoredTarget):
+    def _check_old(self) -> None:
+        old = storage.stat(self.path)
+        if old and old.is_folder:
+            if self.mode == "append":
+                raise RunError(f"'{self}' is a folder", "end its name with / to add parts to it")
+            parts = replacing.parts_in(self.path, self.spelled)
+            if self.mode is None:
+                replacing.check_none_dropped(parts, (), self.spelled)
+        elif old and self.mode == "append":
+            appending.check_file(old, self.storer, self.spelled)
+
+    def _segments(self, spans: Sequence[Span]) -> joining.Segments:
+        segments = list(self.storer.join(spans))
+        if self.mode == "append" and (old := storage.stat(self.path)) and old.size:
+            return appending.after(old, segments, self.storer, self.spelled)
+        return segments
+
     def _replace(self, parts: Sequence[Part], staging: Staging, contents: str) -> None:
         whole = storage.join(staging.folder, _WHOLE)
+        if self.mode == "append":
+            old = storage.stat(self.path)
+            if appending.was_appended(staging.appended(), contents, old):
+                return
+            # A try that began on another version of the file must not be continued.
+            contents_on = digest(f"{contents} {old}")
+        else:
+            contents_on = contents
         if storage.is_url(self.path):
             spans = self._spans(parts, staging)
-            joining.join_remote(list(self.storer.join(spans)), spans[0], whole)
+            joining.join_remote(self._segments(spans), spans[0], whole)
+            self._note_append(staging, contents, whole)
             staging.note(contents)
             if (old := storage.stat(self.path)) and old.is_folder:
                 storage.remove(self.path)
             storage.copy(whole, self.path)
         else:
-            if (segments := joining.begun(whole, contents)) is None:
+            if (segments := joining.begun(whole, contents_on)) is None:
                 spans = self._spans(parts, staging)
-                joining.begin(segments := list(self.storer.join(spans)), spans[0], whole, contents)
+                segments = self._segments(spans)
+                joining.begin(segments, spans[0], whole, contents_on)
             joining.finish(segments, whole)
+            self._note_append(staging, contents, whole)
             self._swap_in(staging, contents)
         manifest, entry = self._manifest(), storage.stat(self.path)
         if manifest.sorted_by and entry:
@@ -231,6 +273,10 @@ class FileTarget(StoredTarget):
             replace(manifest, files=files).write(beside(self.path))
         else:
             storage.remove(beside(self.path))
+
+    def _note_append(self, staging: Staging, contents: str, whole: str) -> None:
+        if self.mode == "append":
+            staging.note_append(appending.mark(contents, whole))
 
 
 @frozen
@@ -241,20 +287,59 @@ class FolderTarget(StoredTarget):
         path = storage.join(self._staging(run, work).folder, attempt)
         if self.partitioned_by:
             return PartitionWriter(self.storer, path, self.schema, self.partitioned_by)
-        return FileWriter(self.storer, path, even_empty=self.pig and self.reduced)
+        return FileWriter(self.storer, path, self.pig and self.reduced, final=True)
+
+    def check(self, parts: Sequence[Part]) -> None:
+        if self.mode is None:
+            written = {folder for part in parts for folder in part.folders}
+            replacing.check_none_dropped(self._old_parts(), written, self.spelled)
+
+    def _old_parts(self) -> list[str]:
+        return replacing.parts_in(self.path, self.spelled)
+
+    def _check_old(self) -> None:
+        old = storage.stat(self.path)
+        if old and not old.is_folder and (old.size or self._adds):
+            hint = "remove it first with rmf, or end the name in a format's extension"
+            raise RunError(f"'{self}' is a file, and this STORE writes a folder", hint)
+        parts = self._old_parts()
+        if self._adds:
+            if parts and not self._is_placeholder(parts):
+                replacing.check_same_keys(parts, self.partitioned_by, self.spelled)
+                appending.check_part(storage.join(self.path, parts[-1]), self.storer, self.spelled)
+        elif not self.partitioned_by:
+            self.check(())
+
+    def _is_placeholder(self, parts: Sequence[str]) -> bool:
+        """A partitioned output without rows has one part outside any partition, for its columns."""
+        alone = len(parts) == 1 and not replacing.folder_of(parts[0])
+        return alone and tuple(key_types(self.path)) == self.partitioned_by != ()
+
+    @property
+    def _adds(self) -> bool:
+        return self.mode in ("append", "overwrite partitions")
 
     def _replace(self, parts: Sequence[Part], staging: Staging, contents: str) -> None:
-        spans, remote = self._spans(parts, staging), storage.is_url(self.path)
-        folders = [folder for part in parts for folder in part.folders] or [""]
+        old, remote = self._old_parts(), storage.is_url(self.path)
+        folders = [folder for part in parts for folder in part.folders]
+        if self.mode == "append" and any(contents in name for name in old):
+            return  # An earlier try got this far.
+        if self._adds and old and not any(part.rows for part in parts):
+            return
+        replaced = set(folders) if self.mode == "overwrite partitions" else ()
+        kept = [n for n in old if self._adds and replacing.folder_of(n) not in replaced]
+        kept = [] if self._is_placeholder(kept) else kept
         # An object store's old parts stay readable until the new ones are all beside them.
-        names = self._names(folders, f"-{contents}" if remote else "")
+        tag = f"-{contents}" if remote or self.mode == "append" else ""
+        names, spans = self._names(folders or [""], tag, kept), self._spans(parts, staging)
         files = {name: span.path for name, span in zip(names, spans, strict=True)}
         manifest, others = self._manifest(), self.storer.companions()
         if remote:
             staging.note(contents)
-            publishing.commit_folder(files, others, manifest, self.path)
+            publishing.commit_folder(files, kept, others, manifest, self.path)
             return
         whole = storage.join(staging.folder, _WHOLE)
+        files = {name: storage.join(self.path, name) for name in kept} | files
         publishing.assemble_folder(files, others, whole)
         if manifest.sorted_by or manifest.keys:
             found = describe(whole, storage.walk(whole))
@@ -262,12 +347,15 @@ class FolderTarget(StoredTarget):
             manifest.write(storage.join(whole, NAME))
         self._swap_in(staging, contents)
 
-    def _names(self, folders: Sequence[str], tag: str) -> list[str]:
+    def _names(self, folders: Sequence[str], tag: str, kept: Sequence[str]) -> list[str]:
         """In each folder, the order of the names is that of the rows."""
+        counts: Counter[str] = Counter()
+        for name in kept:
+            folder = replacing.folder_of(name)
+            counts[folder] = max(counts[folder], replacing.number_of(name) + 1)
         storer, width = self.storer, max(5, len(str(len(folders) - 1)))
         phase = ("r-" if self.reduced else "m-") if self.pig else ""
         names: list[str] = []
-        counts: Counter[str] = Counter()
         for folder in folders:
             name = f"part-{phase}{counts[folder]:0{width}}{tag}{storer.extension}{storer.suffix}"
             names.append(f"{folder}/{name}" if folder else name)

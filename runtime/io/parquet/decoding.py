@@ -1,4 +1,4 @@
-"""Row groups in, frames out: the chunks of the wanted columns become a small file for Polars."""
+"""Decodes row groups: the chunks of the wanted columns become a small file for Polars."""
 
 from __future__ import annotations
 
@@ -6,23 +6,24 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
+from zlib import crc32
 
 import polars as pl
 
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import JSON, NULL, Schema, Type
+from mrflow.runtime.core.types import JSON, NULL, Schema, Type, leaves, with_leaves
 from mrflow.runtime.expressions.tree import Expr
-from mrflow.runtime.fs import storage
-from mrflow.runtime.fs.listing import File
-from mrflow.runtime.io.dtypes import column_type, converted, leaves, with_leaves
+from mrflow.runtime.fs.file import File
+from mrflow.runtime.io.dtypes import column_type, converted
 from mrflow.runtime.io.parquet import footer as fields
 from mrflow.runtime.io.parquet.footer import AS_JSON, AS_TEXT, Column, Footer, Group, Layout
-from mrflow.runtime.io.parquet.thrift import I64, STRUCT, Struct, key
+from mrflow.runtime.io.parquet.thrift import I32, I64, STRUCT, Struct, key, read_struct
 
 _UNENCODED, _ALWAYS_NULL = key(1, I64), key(11, STRUCT)
+_PAGE_BYTES, _PAGE_CHECKSUM = key(3, I32), key(4, I32)  # Of a page header.
 # Bytes in memory by physical type, where they are not 8.
 _WIDTHS = {fields.BOOLEAN: 1, fields.BYTE_ARRAY: 16, fields.FIXED: 16}
 
@@ -36,6 +37,10 @@ class Shape:
     schema: Schema
     # For some columns, the reader that last asked for them, and how it converts them.
     conversions: dict[tuple[str, ...], tuple[object, dict[str, Expr]]] = field(default_factory=dict)
+
+    @cached_property
+    def int96_columns(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.has_int96]
 
     def chunks(self, group: Group, names: Sequence[str]) -> list[Struct]:
         return [group.chunks[leaf] for name in names for leaf in self.columns[name].leaves]
@@ -64,7 +69,7 @@ def blaming(*files: File) -> Iterator[None]:
         yield
     except (*fields.DAMAGE, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         plain = not isinstance(error, LookupError | TypeError | RecursionError)
-        cause = str(error).partition("\n")[0] if plain else "its footer is damaged"
+        cause = str(error).partition("\n")[0] if plain else "it is damaged"
         if isinstance(error, pl.exceptions.PanicException):
             cause = "it is damaged"
         which = " or ".join(dict.fromkeys(file.name for file in files))
@@ -76,7 +81,7 @@ def opened(file: File, pig: bool) -> Source:
     if file.compressed:
         raise RunError(f"{file.name} is a compressed stream", "decompress it: Parquet packs itself")
     with blaming(file):
-        footer = Footer.read(file.path, file.size)
+        footer = Footer.read(file)
         try:
             return Source(file, footer, _shape(footer.head, pig))
         except BindError as error:
@@ -85,12 +90,7 @@ def opened(file: File, pig: bool) -> Source:
 
 @lru_cache(maxsize=64)
 def _shape(head: fields.Head, pig: bool) -> Shape:
-    columns = {
-        name: Column(
-            [{**e, **AS_TEXT} if _is_json(e) else e for e in column.elements], column.leaves
-        )
-        for name, column in head.columns.items()
-    }
+    columns = {name: _for_polars(column) for name, column in head.columns.items()}
     empty = fields.MAGIC + Layout((c.elements for c in columns.values()), False).footer()
     dtypes = pl.scan_parquet(empty).collect_schema()
     for name, column in columns.items():
@@ -98,6 +98,12 @@ def _shape(head: fields.Head, pig: bool) -> Shape:
             dtypes[name] = _in_microseconds(dtypes[name])
     pairs = ((n, _marked(column_type(dtype, pig), head.columns[n])) for n, dtype in dtypes.items())
     return Shape(columns, dtypes, Schema.of(pairs))
+
+
+def _for_polars(column: Column) -> Column:
+    stored = list(map(fields.as_stored, column.elements))
+    elements = [{**each, **AS_TEXT} if _is_json(each) else each for each in stored]
+    return Column(elements, column.leaves, unknown=stored != list(column.elements))
 
 
 def _in_microseconds(dtype: Any) -> Any:
@@ -143,10 +149,23 @@ def gather(groups: Sequence[tuple[Source, Group]], names: Sequence[str]) -> byte
         at = len(fields.MAGIC)
         view[:at], view[size:] = fields.MAGIC, ending
         for file, ranges in reads:
-            at += storage.read_into(file.path, ranges, view[at:size])
-    if at < size:
-        raise ValueError("it became shorter while it was being read")
-    return buffer.getvalue()
+            at += file.read_into(ranges, view[at:size])
+    data, at = buffer.getvalue(), len(fields.MAGIC)
+    for _, group in groups:
+        for start, end in map(fields.extent, shape.chunks(group, names)):
+            _verify_pages(data, at, at := at + end - start)
+    return data
+
+
+def _verify_pages(data: bytes, at: int, end: int) -> None:
+    """Of one chunk. A writer gives every page a checksum, or none."""
+    while at < end:
+        header, body = read_struct(data, at)
+        if (checksum := header.get(_PAGE_CHECKSUM)) is None:
+            return
+        at = body + max(0, header[_PAGE_BYTES])
+        if crc32(memoryview(data)[body:at]) != checksum & 0xFFFFFFFF:
+            raise ValueError("a page does not match its checksum")
 
 
 def decode(data: bytes, shape: Shape, names: Sequence[str], start: int, rows: int) -> pl.DataFrame:

@@ -6,11 +6,12 @@ needs, from any store, and join files that it wrote without decoding them.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import field
+from functools import cached_property
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.fs import storage
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.parquet.thrift import (
     BINARY,
     I32,
@@ -55,6 +56,10 @@ _REQUIRED = {*_ESSENTIAL, _DATA_PAGE}
 # How a leaf of the schema says that it is text, or the text of JSON values.
 AS_TEXT: Struct = {CONVERTED: 0, LOGICAL: {key(1, STRUCT): {}}}
 AS_JSON: Struct = {CONVERTED: 19, LOGICAL: {key(12, STRUCT): {}}}
+_BY_TYPE: Struct = {key(1, STRUCT): {}}  # Readers trust statistics only with this order stated.
+_SCALE, _PRECISION = key(7, I32), key(8, I32)
+_KNOWN_LOGICAL = range(1, 16)  # From STRING to FLOAT16. Variants and geometries come after them.
+_DECIMAL, _INTERVAL = 5, 21  # Converted types.
 
 DAMAGE = (ValueError, IndexError, KeyError, TypeError, RecursionError)  # What bad bytes raise here.
 
@@ -65,6 +70,8 @@ class Column:
 
     elements: Sequence[Struct]  # Its part of the schema, depth first.
     leaves: range  # Its chunks in each row group.
+
+    unknown: bool = False  # It has a type that we lack, and so is read as it is stored.
 
     @property
     def has_int96(self) -> bool:
@@ -88,6 +95,10 @@ class Head:
     data: bytes
     columns: dict[str, Column] = field(compare=False)
 
+    @cached_property
+    def leaf_count(self) -> int:
+        return sum(len(column.leaves) for column in self.columns.values())
+
 
 class Footer:
     def __init__(self, data: bytes) -> None:
@@ -100,25 +111,37 @@ class Footer:
         self._groups_at = at + 1  # Past the one byte that announces the next field.
 
     @staticmethod
-    def read(path: str, size: int) -> Footer:
-        tail = storage.read_range(path, max(0, size - _FIRST_READ), min(size, _FIRST_READ))
+    def read(file: File) -> Footer:
+        size = file.size
+        tail = file.read_range(max(0, size - _FIRST_READ), _FIRST_READ)
         length = _length(tail)
         if length + 12 > size:
             raise ValueError("its footer is longer than it is")
         if length + 8 > len(tail):
-            tail = storage.read_range(path, size - length - 8, length + 8)
+            tail = file.read_range(size - length - 8, length + 8)
         return Footer.ending(tail)
 
     @staticmethod
     def ending(data: bytes) -> Footer:
         return Footer(data[-8 - _length(data) : -8])
 
+    @cached_property
+    def ordered_leaves(self) -> Container[int]:
+        """Those whose statistics are stated to be in the order of their type."""
+        leaves = self.head.leaf_count
+        # The orders usually end the footer, which saves parsing every row group to reach them.
+        if self._data.endswith(encode({_COLUMN_ORDERS: (STRUCT, [_BY_TYPE] * leaves)})[1:]):
+            return range(leaves)
+        _, orders = read_struct(self._data, 0)[0].get(_COLUMN_ORDERS, (STRUCT, []))
+        return {leaf for leaf, order in enumerate(orders) if order == _BY_TYPE}
+
     def groups(self, at: int | None = None, first: int = 0) -> Iterator[Group]:
-        """All that have rows, or those from a known one on."""
+        """All that have rows, or from a known one on for as long as the caller knows of more."""
+        count = len(self._data)
         if at is None:
-            _, _, at = read_list_head(self._data, self._groups_at)
-        leaves = sum(len(column.leaves) for column in self.head.columns.values())
-        while first < self.rows:
+            _, count, at = read_list_head(self._data, self._groups_at)
+        leaves = self.head.leaf_count
+        for _ in range(count):
             group, end = read_struct(self._data, at)
             chunks = group[_CHUNKS][1]
             if any(chunk.get(_OTHER_FILE) for chunk in chunks):
@@ -134,6 +157,21 @@ class Footer:
 
 def is_leaf(element: Struct) -> bool:
     return PHYSICAL in element and not element.get(_CHILDREN)
+
+
+def as_stored(element: Struct) -> Struct:
+    """The element without the annotation of a type that we lack, if it has one."""
+    logical, converted = element.get(LOGICAL, {}), element.get(CONVERTED)
+    decimal = converted == _DECIMAL or key(_DECIMAL, STRUCT) in logical
+    if (
+        converted == _INTERVAL
+        or (decimal and element.get(_PRECISION, 0) > 38)
+        or (LOGICAL in element and not any(name >> 4 in _KNOWN_LOGICAL for name in logical))
+    ):
+        return {
+            k: v for k, v in element.items() if k not in (LOGICAL, CONVERTED, _SCALE, _PRECISION)
+        }
+    return element
 
 
 def extent(chunk: Struct) -> tuple[int, int]:
@@ -178,8 +216,6 @@ class Layout:
         """With its length and the closing magic."""
         elements = [element for column in self._columns for element in column]
         root = {NAME: b"schema", _CHILDREN: len(self._columns)}
-        # Readers trust statistics only with the order stated.
-        by_type: Struct = {key(1, STRUCT): {}}
         data = encode(
             {
                 _VERSION: 1,
@@ -187,7 +223,7 @@ class Layout:
                 _FILE_ROWS: self._rows,
                 _GROUPS: (STRUCT, self._groups),
                 _CREATED_BY: b"mrflow",
-                _COLUMN_ORDERS: (STRUCT, [by_type] * sum(map(is_leaf, elements))),
+                _COLUMN_ORDERS: (STRUCT, [_BY_TYPE] * sum(map(is_leaf, elements))),
             }
         )
         return data + len(data).to_bytes(4, "little") + MAGIC

@@ -1,9 +1,11 @@
-"""`parquet()`: files in, their rows out, by row group and with only the columns that are wanted."""
+"""Declares `parquet()`, which reads by row group and only the columns that are wanted."""
 
 from __future__ import annotations
 
+import sys
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple, TypeVar
@@ -12,11 +14,11 @@ import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.thresholds import thresholds
-from mrflow.runtime.core.types import NULL
-from mrflow.runtime.data.bad_records import BadRecords
+from mrflow.runtime.core.types import DATETIME, NULL, Schema
+from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.data.batches import Place
 from mrflow.runtime.expressions.tree import Column, Expr
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Key, Request
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
 from mrflow.runtime.io.load import Load
@@ -24,18 +26,19 @@ from mrflow.runtime.io.parquet.decoding import Source, blaming, decode, gather, 
 from mrflow.runtime.io.parquet.footer import Group
 from mrflow.runtime.io.parquet.statistics import Bounds, bounds_of, may_hold, summary
 from mrflow.runtime.io.statistics import Statistics
-from mrflow.runtime.io.typed import TypedReader, convert, rows_before
+from mrflow.runtime.io.typed import TypedReader, convert, rows_before, without_rows
 
 _SMALL_FILE = 1 << 18  # The driver does not open a file just to learn that it is small.
 _EXPANSION = 4
+_LAST_INSTANT = 8 * 10**18  # Microseconds, or about 250,000 years.
 _LEAST_SHARE = 2 << 20  # Less is not worth a task of its own.
 _MOST_FOOTERS, _MOST_GROUPS = 8, 32  # That estimates are made from.
 _Item = TypeVar("_Item")
 
 
 def parquet(load: Load, *, ragged: bool = False) -> Reader:
-    """The columns of the first file, or those that AS picks by name and casts."""
-    return Parquet.of(load, lambda file: opened(file, load.pig).shape.schema, ragged=ragged)
+    """The columns of the files, or those that AS picks by name and casts."""
+    return Parquet.of(load, ragged)
 
 
 def parquetloader(load: Load) -> Reader:
@@ -62,6 +65,9 @@ class Slice(NamedTuple):
 @frozen
 class Parquet(TypedReader):
     columnar = True
+
+    def schema_of(self, file: File) -> Schema:
+        return opened(file, self.pig).shape.schema
 
     def weigh(self, file: File) -> int:
         return file.size * _EXPANSION if file.size <= _SMALL_FILE else _weight(file, self.pig)
@@ -114,6 +120,8 @@ class Parquet(TypedReader):
             source = batch[0].source
             conversions = self._conversions(source, request.columns)
             for rows in _decoded(batch, self._needed(source, request.columns)):
+                if source.shape.int96_columns:
+                    rows = _within_calendar(rows, source.shape.int96_columns, bad)
                 yield convert(rows, conversions, bad)
 
     def can_cut(self, files: Sequence[File]) -> bool:
@@ -125,7 +133,7 @@ class Parquet(TypedReader):
         for offset in (starts[-1] * n // count for n in range(count if starts[-1] else 0)):
             index = bisect_right(starts, offset) - 1
             source, groups = _groups(file := files[index], self.pig)
-            if total := source.footer.rows:
+            if total := _row_count(groups):
                 start = (offset - starts[index]) * total // file.size
                 group = groups[bisect_right(groups, start, key=lambda g: g.first) - 1]
                 rows = min(
@@ -148,7 +156,7 @@ class Parquet(TypedReader):
                     ranges[-1] += [_piece(source, opening[0], start, row)] if start < row else []
                     ranges.append([])
                     start, opening = row, [group]
-            ranges[-1] += [_piece(source, each, start, source.footer.rows) for each in opening]
+            ranges[-1] += [_piece(source, each, start, _row_count(groups)) for each in opening]
         return ranges + [[] for _ in range(len(bounds) + 1 - len(ranges))]
 
     def _cuts_in(
@@ -178,7 +186,7 @@ class Parquet(TypedReader):
         source = opened(piece.file, self.pig)
         self._conversions(source, ())  # Its columns are checked even if it has no rows.
         known = (piece.group_at, piece.group_first) if isinstance(piece, GroupPiece) else (None, 0)
-        end = source.footer.rows if piece.end is None else piece.end
+        end = sys.maxsize if piece.end is None else piece.end
         with blaming(piece.file):
             for group in source.footer.groups(*known):
                 start, stop = max(group.first, piece.start), min(group.first + group.rows, end)
@@ -233,8 +241,11 @@ class Parquet(TypedReader):
         if not isinstance(value, Column) or value.type.dtype.is_nested() or value.type == NULL:
             return Bounds()
         (chunk,) = shape.chunks(group, [value.name])
-        element = shape.columns[value.name].elements[0]
-        return bounds_of(chunk, element, shape.dtypes[value.name], group.rows)
+        column = shape.columns[value.name]
+        with blaming(source.file):
+            ordered = column.leaves[0] in source.footer.ordered_leaves and not column.unknown
+        found = bounds_of(chunk, column.elements[0], shape.dtypes[value.name], group.rows)
+        return found if ordered else replace(found, low=None, high=None)
 
 
 def _spread(items: Sequence[_Item], count: int) -> list[_Item]:
@@ -257,9 +268,25 @@ def _weight(file: File, pig: bool) -> int:
     return sum(source.shape.weight(group, list(source.shape.columns)) for group in groups)
 
 
+def _row_count(groups: Sequence[Group]) -> int:
+    """Some writers leave the total in the footer at 0."""
+    return groups[-1].first + groups[-1].rows if groups else 0
+
+
 def _piece(source: Source, group: Group, start: int, end: int) -> Piece:
-    size = source.file.size * (end - start) // source.footer.rows
+    size = source.file.size * (end - start) // max(end, source.footer.rows)
     return GroupPiece(source.file, start, end, size, True, group.at, group.first)
+
+
+def _within_calendar(rows: Rows, names: Sequence[str], bad: BadRecords) -> Rows:
+    """Spark's oldest timestamps overflow in the far future, and would come out as other times."""
+    for column in rows.frame:
+        if column.name in names and column.dtype == DATETIME.dtype:
+            failed = (rows.frame[column.name].to_physical().abs() > _LAST_INSTANT).fill_null(False)
+            cause = f"`{column.name}` is outside the range of a datetime"
+            bad.add(BadRecord(cause, rows.locate(row)) for row in failed.arg_true())
+            rows = without_rows(rows, failed) if failed.any() else rows
+    return rows
 
 
 def _decoded(slices: list[Slice], names: list[str]) -> Iterator[Rows]:

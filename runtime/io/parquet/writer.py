@@ -12,9 +12,10 @@ import polars as pl
 
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import JSON, Type
+from mrflow.runtime.core.types import JSON, Type, leaves
 from mrflow.runtime.data.buffer import serialized
-from mrflow.runtime.io.dtypes import as_stored, leaves
+from mrflow.runtime.fs.file import File
+from mrflow.runtime.io.dtypes import as_stored
 from mrflow.runtime.io.outputs.storer import Encoder, Span, Stored, Storer
 from mrflow.runtime.io.parquet.footer import AS_JSON, MAGIC, Footer, Layout, is_leaf
 from mrflow.runtime.io.parquet.thrift import Struct
@@ -64,7 +65,7 @@ class Parquet(Storer):
         yield MAGIC
         layout = None
         for path, _, size in parts:
-            footer = Footer.read(path, size)
+            footer = Footer.read(File(path, size))
             layout = layout or Layout((c.elements for c in footer.head.columns.values()), True)
             ranges = [r for group in footer.groups() for r in layout.add(group.rows, group.chunks)]
             yield Span(path, ranges[0][0], ranges[-1][1])  # A `Layout` leaves no gaps.

@@ -1,4 +1,4 @@
-"""Blocks in, Pig's rows out: a short row is padded, a long one is cut, and a bad value is null."""
+"""Reads Pig's rows: a short row is padded, a long one is cut, and a bad value is null."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ import polars as pl
 
 from mrflow.runtime.core import counters
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import STRING, UNTYPED, Field
+from mrflow.runtime.core.types import DATETIME, STRING, UNTYPED, ZONED, Field, Schema
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.fs import storage
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.functions.codecs import parse_pig
+from mrflow.runtime.functions.codecs.raw_bytes import as_characters, escaped, needs_escaping
 from mrflow.runtime.io.base import Request
 from mrflow.runtime.io.csv.delimited import Delimited, Parse
 from mrflow.runtime.io.csv.fields import split_fields, without
@@ -39,14 +40,23 @@ _NOT_TEXT = "bytes that are not UTF-8 were read as U+FFFD; the loader takes enco
 class _Lenient(Reader):
     zone: str
 
+    def __post_init__(self) -> None:
+        kept = ((f.name, ZONED if f.type == DATETIME else f.type) for f in self.schema)
+        object.__setattr__(self, "schema", Schema.of(kept))
+
     def typed(self, frame: pl.DataFrame, request: Request) -> pl.DataFrame:
         fields = self.schema.select(request.columns)
         columns = [self._convert(frame[field.name], field) for field in fields]
         return pl.DataFrame(columns) if columns else pl.DataFrame(height=frame.height)
 
     def _convert(self, text: pl.Series, field: Field) -> pl.Series:
-        if field.type in (STRING, UNTYPED) or field.name == OPEN_ROW:
+        if field.type == UNTYPED or field.name == OPEN_ROW:
             return text
+        if field.type == STRING:
+            values = as_characters(text)
+            if values is not text:
+                counters.warn(_NOT_TEXT, int((values != text).sum()))
+            return values
         values = parse_pig(text.alias(""), field.type, self.zone).alias(field.name)
         junk = values.null_count() - text.null_count()
         counters.warn(f"a field `{field.name}` that is not a {field.type} was read as null", junk)
@@ -144,11 +154,7 @@ def _hadoop_lines(block: Block) -> tuple[bytes, pl.Series | None]:
 
 
 def _valid(data: bytes) -> bytes:
-    if is_utf8(data):
-        return data
-    text = data.decode(errors="replace")
-    counters.warn(_NOT_TEXT, text.count("\ufffd") - data.count("\ufffd".encode()))
-    return text.encode()
+    return data if is_utf8(data) and not needs_escaping(data) else escaped(data)
 
 
 def _as_first_field(lines: pl.Series, names: Sequence[str]) -> pl.DataFrame:

@@ -4,8 +4,10 @@ import json
 from typing import Any
 
 from mrflow.runtime.core.types import (
+    DATETIME,
     STRING,
     UNTYPED,
+    ZONED,
     Bag,
     Decimal,
     Field,
@@ -17,6 +19,7 @@ from mrflow.runtime.core.types import (
 from mrflow.runtime.io.pig.schema import BAG, MAP, SCALARS, SCHEMA_FILE, TUPLE
 
 _CODES = {type_: code for code, type_ in SCALARS.items()}
+_CODES[ZONED] = _CODES[DATETIME]
 _BIGDECIMAL = next(code for type_, code in _CODES.items() if isinstance(type_, Decimal))
 
 

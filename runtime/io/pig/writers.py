@@ -1,5 +1,6 @@
 """Pig's text storers: frames in, the files that Pig would write out."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import field
 from typing import BinaryIO, ClassVar
@@ -14,6 +15,7 @@ from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Column
 from mrflow.runtime.functions import Env, cast
 from mrflow.runtime.functions.codecs import render_pig
+from mrflow.runtime.functions.codecs.raw_bytes import has_escapes, unescaped
 from mrflow.runtime.functions.series import IT, compute, each_element
 from mrflow.runtime.io.json.writer import JsonLines
 from mrflow.runtime.io.load import OPEN_ROW, one_character
@@ -109,6 +111,13 @@ class PigText(StreamStorer):
             columns[0] = "(" + columns[0]
             columns[-1] += ")"
         cells_by_position = pl.DataFrame([s.alias(str(n)) for n, s in enumerate(columns)])
+        if any(has_escapes(each) for each in cells_by_position if each.dtype == pl.String):
+            self._write(cells_by_position, held := io.BytesIO())
+            file.write(unescaped(held.getvalue()))
+        else:
+            self._write(cells_by_position, file)
+
+    def _write(self, cells_by_position: pl.DataFrame, file: BinaryIO) -> None:
         if len(self.delimiter.encode()) > 1 or self.delimiter == '"':  # Polars takes neither.
             joined = pl.concat_str(pl.all().cast(pl.String).fill_null(""), separator=self.delimiter)
             write_lines(cells_by_position.select(joined).to_series(), file, self.newline)
@@ -155,4 +164,4 @@ def _as_written(type_: Type) -> Type:
             return Bag(_as_written(type_.row))
         case Map():
             return Map(types.UNTYPED)
-    return types.UNTYPED if type_ == types.DATETIME else type_
+    return types.UNTYPED if type_ in (types.DATETIME, types.ZONED) else type_

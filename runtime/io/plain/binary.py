@@ -9,15 +9,14 @@ from typing import ClassVar
 
 import polars as pl
 
-from mrflow.runtime.core.errors import BindError, RunError
+from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import BYTES, STRING, Schema, Type
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.data.batches import Place, pick
 from mrflow.runtime.expressions.scope import collect
-from mrflow.runtime.fs import storage
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Key, Request
 from mrflow.runtime.io.files.bisection import Span, bisect
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
@@ -86,7 +85,7 @@ class Files(Reader):
 def _content(file: File) -> bytes | None:
     """None if there is too much of it."""
     if not file.compressed:
-        return storage.read_bytes(file.path) if file.size <= MAX_FILE else None
+        return file.read_range(0, file.size) if file.size <= MAX_FILE else None
     steps = []
     with file.open() as stream:
         while step := stream.read(BLOCK_SIZE):
@@ -151,10 +150,7 @@ class Records(Reader):
         edges = (piece.start, file.size if piece.end is None else piece.end)
         start, end = (min(-(-edge // self.size) * self.size, file.size) for edge in edges)
         for offset in range(start, end, step):
-            data = storage.read_range(file.path, offset, length := min(step, end - offset))
-            if len(data) < length:
-                raise RunError(f"{file.name} became shorter while it was being read")
-            yield offset, data
+            yield offset, file.read_range(offset, min(step, end - offset))
 
     def _split(self, data: bytes, count: int) -> pl.DataFrame:
         starts = pl.int_range(0, count * self.size, self.size, eager=True).to_frame("start")

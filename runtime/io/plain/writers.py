@@ -17,9 +17,9 @@ from mrflow.runtime.core.types import (
     OpenTuple,
     Tuple,
     Type,
+    leaves,
 )
 from mrflow.runtime.functions.codecs import render
-from mrflow.runtime.io.dtypes import leaves
 from mrflow.runtime.io.files.chunks import Coding
 from mrflow.runtime.io.outputs.storer import Stored, Storer, StreamStorer
 

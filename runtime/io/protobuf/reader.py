@@ -16,7 +16,7 @@ from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import Bag, Map, Schema, Tuple, Type
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.data.batches import Place
-from mrflow.runtime.fs.listing import File
+from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Request
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
 from mrflow.runtime.io.load import Load
@@ -33,7 +33,7 @@ def protobuf(load: Load, proto: str, message: str, *, defaults: bool = True) -> 
     definition = Definition.compile(proto, message)
     own = _schema(_columns(definition, defaults))
     described = Load(load.path, load.files, load.declared, own, load.pig)
-    return Protobuf.of(described, lambda _: own, definition=definition, defaults=defaults)
+    return Protobuf.of(described, definition=definition, defaults=defaults)
 
 
 class _Column(NamedTuple):
@@ -119,6 +119,9 @@ class Protobuf(TypedReader):
 
     definition: Definition
     defaults: bool
+
+    def schema_of(self, file: File) -> Schema:
+        return _schema(_columns(self.definition, self.defaults))
 
     def can_reject(self, request: Request) -> bool:
         return True

@@ -108,12 +108,15 @@ class Shuffled(Source):
     ) -> Iterator[Batch]:
         reducer, larger = self.reducer, piece.larger
         if isinstance(reducer, GroupReducer):
-            count_read(sides[0] if piece.share == 0 else (), context)
             own = (
                 frame.filter(hashed(frame, reducer.fold.keys, seed=1) % piece.shares == piece.share)
                 for frame in Rows(context, sides[0]).batches()
             )
-            return reducer.reduce([Spool(context, own).close()], context)
+            rows = Spool(context, own).close()
+            context.measurements.read_records[sides[0][0].exchange] += rows.count
+            for block in sides[0] if piece.share == 0 else ():
+                context.measurements.read_bytes[block.exchange] += block.size
+            return reducer.reduce([rows], context)
         assert isinstance(reducer, JoinReducer)
         if piece.share == piece.shares:
             reducer = replace(reducer, pairs=False, silent=larger)

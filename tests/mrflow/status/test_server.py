@@ -25,7 +25,7 @@ def server():
 
 def answer(server, hosts, path="/", method="GET"):
     with closing(HTTPConnection(urlsplit(server.url).netloc)) as connection:
-        connection.putrequest(method, path, skip_host=True)
+        connection.putrequest(method, f"/{server.secret}{path}", skip_host=True)
         for host in hosts:
             connection.putheader("Host", host)
         connection.endheaders()

@@ -99,7 +99,6 @@ MISTAKES = [
 PIG_MISTAKES = [
     ("FOREACH a GENERATE 3000000000;", "3000000000", "add an L"),
     ("o = LOAD 'o'; FOREACH o GENERATE name;", "name", "it has no schema"),
-    ("o = LOAD 'o'; GROUP o BY $1 ..;", "$1 ..", "without an end"),
     ("o = LOAD 'o'; JOIN a BY n LEFT, o BY $0;", "o BY $0", "no schema"),
     ("o = LOAD 'o'; UNION ONSCHEMA a, o;", "o", "needs a name"),
     ("LOAD 'o' USING com.example.Loader();", "com.example.Loader", "@mrflow.loader"),

@@ -41,6 +41,7 @@ def left(monkeypatch):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_attempt_leaves_no_operator_or_frame_in_a_cycle(folder, left, name):
     example = EXAMPLES[name]
-    run(example.script, params=example.params(DATA, "out") | {"tolerance": "0.2"}, workers=0)
+    sooner = {"tolerance": "0.2"} if name == "pagerank" else {}
+    run(example.script, params=example.params(DATA, "out") | sooner, workers=0)
     ours = {each for each in left if each.startswith(("mrflow.", "polars.dataframe."))}
     assert {each for each in ours if not re.search(r"\.(tree|types)\.", each)} == set()

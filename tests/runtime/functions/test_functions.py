@@ -6,7 +6,6 @@ import re
 
 import pytest
 
-from mrflow.runtime.core.counters import Tally, tallying
 from mrflow.runtime.core.types import DOUBLE, LONG, STRING, Decimal
 from mrflow.runtime.functions import machine_zone
 from tests.support.expressions import agrees, answer, table, values
@@ -199,14 +198,3 @@ def test_ids_are_unique_across_tasks(folder):
     ids = [id_ for (id_,) in rows(script, split_size=20)]
     assert len(set(ids)) == 40
     assert len({re.fullmatch(r"(\d+)-\d+", id_)[1] for id_ in ids}) > 1
-
-
-@pytest.mark.parametrize(
-    ("expression", "warnings"),
-    [("ToDate(s)", 1), ("ToDate(SUBSTRING(s, 0, 4), 'yyyy', 'Asia/Tokyo')", 3)],
-)
-def test_pig_warns_of_an_offset_that_is_not_kept(expression, warnings):
-    texts = ["2020-01-02T03:04+01:00", "2020-07-02T03:04+01:00", "2020-01-02", None]
-    with tallying(tally := Tally()):
-        values(expression, True, "Europe/Paris", s=(STRING, texts))
-    assert tally.warnings.total() == warnings

@@ -75,8 +75,8 @@ CASES = r"""
     mrf  DATE '2024-03-01' < '2024-13-01' => rejected: is not a date
     both 1 == 1.0 => true
     both 'a' == 1 => rejected: cannot compare
-    both 1 == null => null
-    both null == null => null
+    pig  1 == null => null
+    pig  null == null => null
     both SQRT(-1) == SQRT(-1) => true
     both SQRT(-1) > 1e308 => true
     pig  -0.0 < 0.0 => true
@@ -91,10 +91,10 @@ CASES = r"""
     pig  true < false => rejected: has no order
     mrf  0.10BD == 0.1 => true
     both 2 IN (1, 2, 3, 4, 5) => true
-    both 9 IN (1, 2, 3, 4, null) => null
-    both 2 IN (1, 2.0, 3, 4, null) => true
+    pig  9 IN (1, 2, 3, 4, null) => null
+    pig  2 IN (1, 2.0, 3, 4, null) => true
     both 2 BETWEEN 2 AND 2.5 => true
-    both NOT (1 == null) => null
+    pig  NOT (1 == null) => null
     both 'abc' MATCHES 'b' => false
     both 'abc' MATCHES 'x|a.c' => true
     both 'a\nc' MATCHES 'a.c' => false

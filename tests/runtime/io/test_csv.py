@@ -70,11 +70,8 @@ def test_blank_and_doubled_names_are_made_distinct():
     assert read(source).rows == [(0, 1, 2, 3, 4, 5)]
 
 
-def test_without_as_a_later_file_may_not_gain_or_lose_a_column():
-    write({"more/1.csv": "a,b\n1,2\n", "more/2.csv": "a,b,c\n1,2,3\n"})
+def test_without_as_a_later_file_may_not_lose_a_column():
     write({"less/1.csv": "a,b\n1,2\n", "less/2.csv": "a\n1\n"})
-    with pytest.raises(BindError, match=r"more/2\.csv has a column `c`"):
-        load("more")
     with pytest.raises(BindError, match=r"less/2\.csv has no column `b`"):
         load("less")
 
@@ -92,7 +89,7 @@ def test_without_as_a_later_file_may_not_gain_or_lose_a_column():
         (CLEAN.encode("utf-16"), FIELDS, "encoding='utf-16'"),
         (CLEAN.encode("utf-16-le"), FIELDS, "encoding="),
         ("città,amount\n".encode("cp1252"), None, "encoding="),
-        (gzip.compress(CLEAN.encode()), None, "extension"),
+        (gzip.compress(CLEAN.encode(), mtime=0), None, "extension"),
         ('city,amount\r"a\nb",1\r', FIELDS, r"newline='\\r'"),
     ],
 )

@@ -120,7 +120,7 @@ def test_stated_types_and_spellings(cells, type_, options, expected):
         ("3.9", LONG, "--max-bad-records"),
         ("9223372036854775808", LONG, "--max-bad-records"),
         ("1e999", DOUBLE, "--max-bad-records"),
-        ("1,5", DOUBLE, "decimal=','"),
+        ("1,250", DOUBLE, "thousands=',' or decimal=','"),
         ("plain text", BYTES, "base64"),
         ("n/a", DOUBLE, "null='n/a'"),
         ("01/02/2024", DATE, "date_format="),
@@ -147,7 +147,6 @@ def test_a_type_that_changes_on_the_last_line_is_seen():
 @pytest.mark.parametrize(
     ("usual", "late", "wider"),
     [
-        ("1", "1.5", "double"),
         ("1", "007", "string"),
         ("1", " 007", "string"),
         ("1", "+4930123456", "string"),
@@ -156,7 +155,6 @@ def test_a_type_that_changes_on_the_last_line_is_seen():
         ("0.5", '" 01.5"', "string"),
         ("0.5", "+4930123456", "string"),
         ("true", "1", "string"),
-        ("2024-05-01", "2024-05-01 10:00", "string"),
     ],
 )
 def test_a_type_that_changes_outside_the_sample_names_the_as_to_write(usual, late, wider):
@@ -197,8 +195,8 @@ def test_codes_in_another_column_leave_fractions_alone():
     assert [x for x, _ in read(load("t.csv"), strict=True).rows] == [0.5, 0, 1.5, 0.25, None]
 
 
-def test_a_header_that_looks_like_data_is_warned_of():
-    write({"t.csv": "1,a\n2,b\n"})
+def test_a_header_of_years_is_warned_of():
+    write({"t.csv": "2023,2024\n2,5\n"})
     assert ["header=false" in each for each in read(load("t.csv")).tally.warnings] == [True]
     assert not read(load("t.csv", header=True)).tally.warnings
     assert load("t.csv", header=False).schema.names == ("$0", "$1")

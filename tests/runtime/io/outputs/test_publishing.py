@@ -72,8 +72,8 @@ def test_overwriting_leaves_no_old_part(folder):
     assert sorted(os.listdir("out")) == ["_SUCCESS", *(f"part-0000{n}.parquet" for n in range(3))]
 
 
-def test_a_file_and_a_folder_replace_each_other():
-    write({"out.csv/old": "", "out": "old"})
+def test_a_folder_of_parts_and_an_empty_file_give_way_to_the_other_kind():
+    write({"out.csv/part-00000": "", "out": ""})
     for target in ("out.csv", "out"):
         store(target, numbers([1]), overwrite=True)
         assert stored(target) == [1]
