@@ -4,6 +4,7 @@ With MRFLOW_CHECKED set, the kernels check their bounds and run under AddressSan
 """
 
 import os
+import platform
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -13,7 +14,8 @@ FOLDER = Path("runtime/data/kernels")
 CHECKED = bool(os.environ.get("MRFLOW_CHECKED"))
 SANITIZERS = ["-fsanitize=address,bounds", "-fno-sanitize-recover=all"] if CHECKED else []
 # Arrow's buffers are read as several types. Fused multiply-adds would round differently on ARM.
-FLAGS = ["-O1" if CHECKED else "-O2", "-fno-strict-aliasing", "-ffp-contract=off", *SANITIZERS]
+FLAGS = ["-O1" if CHECKED else "-O3", "-fno-strict-aliasing", "-ffp-contract=off", *SANITIZERS]
+FLAGS += ["-mpopcnt"] if platform.machine() == "x86_64" else []
 
 
 def kernels() -> list[Extension]:
@@ -27,7 +29,7 @@ def kernels() -> list[Extension]:
             extra_link_args=SANITIZERS,
         )
         for source in sorted(FOLDER.glob("*.py"))
-        if "\nimport cython\n" in source.read_text(encoding="utf-8")
+        if source.stem != "__init__"
     ]
     directives = {
         "language_level": 3,

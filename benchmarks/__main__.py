@@ -7,11 +7,11 @@ import platform
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.cases import Bench
+from benchmarks.cases import HERE, Bench
 from benchmarks.measure import measure
 from benchmarks.report import print_suite
 
-SUITES = ("nine", "tpch", "startup", "pig", "reading", "rules", "scaling", "memory", "cluster")
+SUITES = tuple(sorted(path.stem for path in (HERE / "suites").glob("[a-z]*.py")))
 
 
 def main() -> None:

@@ -48,7 +48,7 @@ def letters(rng: np.random.Generator, rows: int, length: int) -> pl.Series:
     return pl.Series(codes.view(f"S{length}").ravel()).cast(pl.String)
 
 
-def _zipf(rng: np.random.Generator, rows: int, values: int) -> np.ndarray:
+def zipf(rng: np.random.Generator, rows: int, values: int) -> np.ndarray:
     """From 0, with the frequency of each about inversely proportional to its rank."""
     return np.exp(rng.random(rows) * np.log(values + 1)).astype(np.int64) - 1
 
@@ -59,7 +59,7 @@ def _sentences(rng: np.random.Generator, rows: int, words: int) -> pl.Series:
     lengths = np.log2(np.arange(_VOCABULARY) + 4) // 2 + fixed.integers(1, 4, _VOCABULARY)
     vocabulary = letters(fixed, _VOCABULARY, 12).str.head(pl.Series(lengths).cast(pl.Int64))
     both = pl.concat([vocabulary, vocabulary.str.to_titlecase()])
-    chosen = _zipf(rng, rows * words, _VOCABULARY) + _VOCABULARY * (rng.random(rows * words) < 0.1)
+    chosen = zipf(rng, rows * words, _VOCABULARY) + _VOCABULARY * (rng.random(rows * words) < 0.1)
     return both.gather(chosen).reshape((rows, words)).arr.join(" ")
 
 
@@ -122,8 +122,8 @@ def log(path: Path, bench: Bench) -> None:
 
     def chunk(rng: np.random.Generator, start: int, rows: int) -> pl.DataFrame:
         fields = {
-            "host": _zipf(rng, rows, 1000),
-            "user": _zipf(rng, rows, 500_000),
+            "host": zipf(rng, rows, 1000),
+            "user": zipf(rng, rows, 500_000),
             "time": (np.arange(start, start + rows) * 20 + 1_700_000_000_000).astype("M8[ms]"),
             "section": letters(rng, rows, 2),
             "page": letters(rng, rows, 9),

@@ -5,6 +5,8 @@ from statistics import geometric_mean
 
 from benchmarks.measure import Figures, Result
 
+_N_LOG_N = 4.4  # From a million rows to four million.
+
 
 def print_suite(suite: str, results: Iterable[Result]) -> None:
     print(f"\n## {suite}")
@@ -21,6 +23,7 @@ def print_suite(suite: str, results: Iterable[Result]) -> None:
     if len(done) > 1:
         print()
         _print_overall(done)
+        _print_growth(done)
 
 
 def _print_overall(results: list[Result]) -> None:
@@ -37,6 +40,22 @@ def _print_overall(results: list[Result]) -> None:
         mean = geometric_mean(a / b for a, b in pairs)
         total = sum(a for a, _ in pairs) / sum(b for _, b in pairs)
         print(f"- against {name}: geometric mean {mean:.2f}, total {total:.2f}")
+    if everywhere:  # The last rival is the fastest.
+        ratios = sorted(((a / b, r.name) for (a, b), r in zip(pairs, results, strict=True)))
+        print("- worst: " + ", ".join(f"{name} {ratio:.2f}" for ratio, name in ratios[:-6:-1]))
+
+
+def _print_growth(results: list[Result]) -> None:
+    """For cases at two sizes. The large one has four times the rows."""
+    seconds = {r.name: next(iter(r.figures.values())).seconds for r in results}
+    growth = {
+        name.removesuffix(" small"): seconds[large] / time
+        for name, time in seconds.items()
+        if name.endswith(" small") and (large := name.removesuffix("small") + "large") in seconds
+    }
+    if growth:
+        steep = [f"{name} {each:.1f}" for name, each in growth.items() if each > _N_LOG_N]
+        print(f"- growth beyond n log n: {', '.join(steep) or 'none'}")
 
 
 def _cell(figures: Figures) -> str:

@@ -4,7 +4,6 @@ import tempfile
 
 import pytest
 
-from mrflow.runtime.data import kernels
 from tests.support.golden import GoldenFile
 
 
@@ -35,12 +34,6 @@ def folder(tmp_path, monkeypatch):
     """An empty folder, which is also the current one."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
-
-
-@pytest.fixture(params=["plain", "numpy"])
-def either_kernels(request, monkeypatch):
-    """Runs a test with the kernels for small batches, and again with those for large ones."""
-    monkeypatch.setattr(kernels, "pays", lambda size: request.param == "numpy")
 
 
 def _keep_runs_in(folder, patch):

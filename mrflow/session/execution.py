@@ -101,8 +101,7 @@ class Session:
         if options.workers is None:
             # A record that crashes a function can be found only if another process runs it.
             shielded = (owns_process() or options.max_bad_records) and registers_python(tree)
-            total, text = loaded_bytes(tree)
-            self._run.expect(INLINE_BYTES if shielded else total, text)
+            self._run.expect(INLINE_BYTES if shielded else loaded_bytes(tree))
 
         from mrflow.planner.lowering.guesses import Guesses
         from mrflow.session.performer import Performer

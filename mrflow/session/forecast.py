@@ -1,4 +1,4 @@
-"""A parsed script in; out, what it will touch, as far as that shows before Polars is imported.
+"""Tells what a parsed script will touch, as far as that shows before Polars is imported.
 
 Workers take as long to start as the driver takes to import Polars and plan. With a guess at the
 bytes that are loaded, the two overlap. The run makes the real choice later, so a guess that is too
@@ -20,15 +20,13 @@ from mrflow.runtime.fs.listing import is_pipe, list_files
 _HOLDING_RELATIONS = ("statements", "body", "relation", "input", "inputs")
 
 
-def loaded_bytes(script: syntax.Script) -> tuple[int, int]:
-    """In all, and of text."""
+def loaded_bytes(script: syntax.Script) -> int:
     files: list[File] = []
     for path in set(_paths(script, syntax.Load)):
         if not (storage.is_url(path) or is_pipe(path)):
             with suppress(Error, OSError, ValueError):  # Planning words what is wrong with a path.
                 files += list_files(path)
-    text = (file for file in files if not file.name.lower().endswith(".parquet"))
-    return sum(file.weight for file in files), sum(file.weight for file in text)
+    return sum(file.weight for file in files)
 
 
 def registers_python(script: syntax.Script) -> bool:

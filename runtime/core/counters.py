@@ -106,7 +106,7 @@ def follow_threads() -> None:
         return submit(pool, context.run, function, *arguments, **keywords)
 
     threading.Thread.start = starting  # type: ignore[assignment]
-    ThreadPoolExecutor.submit = submitting  # type: ignore[assignment]
+    ThreadPoolExecutor.submit = submitting  # type: ignore[method-assign]
 
 
 def warn(message: str, times: int = 1) -> None:

@@ -10,14 +10,10 @@ class Thresholds:
     batch_cells = 1 << 20  # In a batch of flattened rows.
     joined_cells = 2 << 20  # In a batch of joined rows.
     result_elements = 1 << 20  # In a batch of a group's results.
-    least_probe_bytes = 512 << 10  # A smaller batch waits for more before it is joined.
     block_bytes = 256 << 10  # Of a partition, so that a stream's fixed cost does not show.
-    many_keys = 20_000
-    combiner_trial_rows = 50_000  # A combiner sees these before it may step aside.
-    few_sorted_rows = 2048
+    combiner_trial_rows = 250_000  # A combiner sees these before it may step aside.
     pivots = 1 << 15  # Of a selection by rank that does not fit in memory.
     max_record = 64 << 20  # Bytes. A longer record is refused.
-    few_json_lines = 200  # Python reads these in the time that a gate takes to compile.
     json_sample_bytes = 1 << 20  # What a schema is inferred from.
     json_read_bytes = 1 << 18  # Of one read of a JSON document.
     parquet_batch_bytes = 16 << 20  # Decoding part of a row group costs more for each row.

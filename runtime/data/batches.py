@@ -47,6 +47,11 @@ def pick(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     return pl.DataFrame(columns) if columns else pl.DataFrame(height=frame.height)
 
 
+def take(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    """These rows of a frame, even if it has no columns. A null number gives a row of nulls."""
+    return frame[rows] if frame.width else pl.DataFrame(height=len(rows))
+
+
 def spread(values: pl.Series, present: pl.Series) -> pl.Series:
     """The values in order on the rows where `present` holds, and null on the others."""
     return values.gather(places(present))
@@ -105,3 +110,8 @@ class Batch:
 
     frame: pl.DataFrame
     locate: Locate = nowhere
+
+
+def counting(length: int) -> pl.Series:
+    """0, 1, 2 and so on."""
+    return pl.int_range(length, dtype=pl.UInt32, eager=True)

@@ -35,6 +35,9 @@ def coalesced(frames: Iterable[pl.DataFrame], size: int | None = None) -> Iterat
 
 def sliced(frame: pl.DataFrame, size: int | None = None) -> Iterator[pl.DataFrame]:
     slices = size_of(frame) // (size or 2 * thresholds.batch_bytes) + 1
+    if slices == 1:
+        yield from [frame] if frame.height else ()
+        return
     step = max(1, -(-frame.height // slices))
     for start in range(0, frame.height, step):
         yield frame.slice(start, step)
@@ -60,13 +63,17 @@ class Buffer:
         self.rows = 0
         self._compact = 0  # How many of the first frames own their memory.
 
-    def add(self, frame: pl.DataFrame) -> None:
+    def add(self, frame: pl.DataFrame, alone: bool = False) -> None:
+        """`alone` says that it is all that is left of many batches, which it must not pin."""
         if not frame.height:
             return
+        if alone and not _is_fixed(frame):
+            frame = pl.read_ipc_stream(serialized(frame))
+            self._compact = len(self.frames) + 1
         # A few filtered strings keep their whole batch alive, which no size reports. A round trip
         # through Arrow copies out just what they use.
         pins = self._compacting and len(self.frames) - self._compact >= _MOST_PINNED_BATCHES
-        if pins and not all(dtype.is_numeric() or dtype.is_temporal() for dtype in frame.dtypes):
+        if pins and not _is_fixed(frame):
             pinning = pl.concat(self.frames[self._compact :])
             self.frames[self._compact :] = [pl.read_ipc_stream(serialized(pinning))]
             self._compact = len(self.frames)
@@ -79,6 +86,10 @@ class Buffer:
         frames, self.frames = self.frames, []
         self.bytes = self.rows = self._compact = 0
         return concat(frames, contiguous)
+
+
+def _is_fixed(frame: pl.DataFrame) -> bool:
+    return all(dtype.is_numeric() or dtype.is_temporal() for dtype in frame.dtypes)
 
 
 def serialized(frame: pl.DataFrame) -> bytes:

@@ -1,15 +1,17 @@
-"""Keys of a frame as one series: hashed to choose a partition, or encoded to compare."""
+"""Prepares keys of any type for the kernels, which hash them, sort them or encode them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.data.batches import Batch, Place, pick, shown
+from mrflow.runtime.data.batches import Batch, Place, shown, take
+from mrflow.runtime.data.kernels import hashing, sorting
+from mrflow.runtime.data.kernels.arrow import Column
 
 _KEY = "key"  # Most methods of a series fail if its name looks like a pattern.
 _LONGEST_KEY_TEXT = 200
-_LARGEST_INDEX = 2**62  # Differences of smaller keys cannot overflow.
+_NARROW = (pl.Null, pl.Int8, pl.Int16, pl.UInt8, pl.UInt16)
 
 
 @frozen
@@ -27,29 +29,65 @@ def ascending(names: Sequence[str]) -> tuple[SortKey, ...]:
     return tuple(SortKey(name) for name in names)
 
 
-def hashed(frame: pl.DataFrame, keys: Sequence[str], seed: int = 0) -> pl.Series:
-    """Equal keys of one type hash alike, as do 0.0 and -0.0, and all NaNs."""
-    if len(keys) == 1:
-        return frame[keys[0]].alias(_KEY).hash(seed)
-    return pick(frame, keys).hash_rows(seed)
+def flat_columns(values: pl.Series) -> list[pl.Series]:
+    """Columns without nesting that are equal and sort as the values do. Null stays null."""
+    values, dtype = values.alias(_KEY), values.dtype
+    if not dtype.is_nested():
+        return [values.cast(pl.Int32) if dtype in _NARROW else values]
+    present = pl.Series([True]).new_from_index(0, len(values))
+    present = present.set(values.is_null(), None) if values.has_nulls() else present
+    if isinstance(dtype, pl.Struct):
+        fields = values.struct.unnest() if dtype.fields else ()
+        return [present, *flat_keys(fields)]
+    lists = values.map.entries() if isinstance(dtype, pl.Map) else values
+    items = flat_columns(lists.explode(empty_as_null=False, keep_nulls=False))
+    lengths = Column(lists.list.len().fill_null(0))
+    return [
+        present,
+        sorting.joined_codes(Column(sorting.codes(items, [False] * len(items))), lengths),
+    ]
+
+
+def flat_keys(columns: Iterable[pl.Series]) -> list[pl.Series]:
+    return [flat for column in columns for flat in flat_columns(column)]
+
+
+def _directed(
+    columns: Iterable[pl.Series], descending: Iterable[bool]
+) -> tuple[list[pl.Series], list[bool]]:
+    pairs = [
+        (f, down) for c, down in zip(columns, descending, strict=True) for f in flat_columns(c)
+    ]
+    return [flat for flat, _ in pairs], [down for _, down in pairs]
+
+
+def hashed(columns: Iterable[pl.Series], seed: int = 0) -> pl.Series:
+    """64 even bits for each row. Equal keys of one type hash alike, as do 0.0 and -0.0."""
+    return hashing.hashes(flat_keys(columns), seed)
+
+
+def partition_of(frame: pl.DataFrame, keys: Sequence[str], parts: int, seed: int = 0) -> pl.Series:
+    return hashing.partitions(flat_keys(frame[key] for key in keys), seed, parts)
 
 
 def encoded(frame: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:
     """Bytes that compare as the rows sort."""
-    directions = [key.descending for key in keys]
-    columns = pick(frame, (key.name for key in keys))
-    rows = columns._row_encode(descending=directions, nulls_last=directions)
-    return rows.alias(_KEY).cast(pl.Binary)
+    columns = _directed((frame[key.name] for key in keys), (key.descending for key in keys))
+    return sorting.codes(*columns).alias(_KEY)
 
 
-def integer_span(keys: pl.Series) -> tuple[int, int] | None:
-    """The least and greatest of keys that could index an array; None for any other keys."""
-    if keys.dtype not in (pl.Int32, pl.Int64):
-        return None
-    low, high = keys.min(), keys.max()
-    if not (isinstance(low, int) and isinstance(high, int)):
-        return None
-    return (low, high) if max(-low, high) < _LARGEST_INDEX else None
+def prefixes(values: pl.Series, descending: bool) -> pl.Series:
+    """A number for each value, which never descends as the values sort."""
+    return sorting.prefixes(Column(flat_columns(values)[0]), descending)
+
+
+def order_of(columns: Iterable[pl.Series], descending: Iterable[bool]) -> pl.Series:
+    """The numbers of the rows as they sort. Ties keep their order."""
+    return sorting.order(*_directed(columns, descending))
+
+
+def sort(frame: pl.DataFrame, keys: Sequence[SortKey]) -> pl.DataFrame:
+    return take(frame, order_of((frame[k.name] for k in keys), (k.descending for k in keys)))
 
 
 def matching(frame: pl.DataFrame, keys: Sequence[str], key: pl.DataFrame) -> pl.Series:

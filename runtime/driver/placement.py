@@ -41,11 +41,9 @@ class Placement:
             return None
         return f"the run will exceed --memory: its idle processes take {idle // sizing.MB} MB"
 
-    def expect(self, input_bytes: int, text_bytes: int = 0) -> None:
+    def expect(self, input_bytes: int) -> None:
         if self._always or input_bytes >= sizing.INLINE_BYTES:
             self._start()
-        if self._workers is not None and text_bytes >= sizing.INLINE_BYTES:
-            self._workers.preload("mrflow.runtime.data.kernels.texts")
 
     def executor(self, input_bytes: int, earlier: ProgramStarted | None) -> Executor:
         """`earlier` is the same program in the try that this one resumes."""

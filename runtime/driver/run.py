@@ -131,9 +131,9 @@ class RunContext:
     def task_memory(self) -> int:
         return self._placement.budget.task
 
-    def expect(self, input_bytes: int, text_bytes: int = 0) -> None:
+    def expect(self, input_bytes: int) -> None:
         """Starts the workers now, if that much input will need them."""
-        self._placement.expect(input_bytes, text_bytes)
+        self._placement.expect(input_bytes)
 
     def claim(self, output: Output) -> None:
         """Refuses a target that exists, or that another run is writing."""

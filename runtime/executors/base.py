@@ -63,9 +63,6 @@ class Executor(ABC):
     def cancel(self, attempt: str) -> None:
         """Ends it as soon as it can. It may have ended already."""
 
-    def preload(self, module: str) -> None:  # noqa: B027
-        """Before any attempt: workers may import what tasks will need while the driver plans."""
-
     def stack(self, attempt: str) -> str | None:
         """Where a running attempt is, if that can be seen."""
         return None

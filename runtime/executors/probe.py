@@ -1,4 +1,4 @@
-"""Checks that two processes would send each key to the same partition."""
+"""Checks that two processes would compute alike, and can read each other's files."""
 
 import os
 import sys
@@ -9,19 +9,11 @@ import polars as pl
 from xxhash import xxh3_64
 
 from mrflow.runtime.core.errors import RunError
-from mrflow.runtime.data.keys import hashed
 
 
 @cache
 def probe() -> dict[str, str]:
-    """Polars promises equal hashes only within a version, and they have differed between CPUs."""
-    frame = pl.DataFrame({"n": [-1, 1 << 40], "x": [0.5, None], "s": ["", "a key of some length"]})
-    hashes = [hashed(frame, keys).to_list() for keys in (["n"], ["x"], ["s"], frame.columns)]
-    return {
-        "Python": "{}.{}".format(*sys.version_info),
-        "Polars": pl.__version__,
-        "the hash function": xxh3_64(repr(hashes).encode()).hexdigest(),
-    }
+    return {"Python": "{}.{}".format(*sys.version_info), "Polars": pl.__version__}
 
 
 @cache
@@ -41,5 +33,5 @@ def check_worker(worker: str, theirs: Mapping[str, str], ours: Mapping[str, str]
         if theirs.get(what) != value:
             raise RunError(
                 f"{worker} is refused: {what} is {theirs.get(what)} there, and {value} here",
-                "workers must match the driver, or equal keys could reach different reducers",
+                "workers must match the driver, or they could not read its plans",
             )

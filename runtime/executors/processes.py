@@ -137,11 +137,6 @@ class ProcessExecutor(Executor):
         while len(self._workers) < self.slots:
             self._workers.append(_Worker(f"worker {next(self._numbers)}", variables, prepared))
 
-    def preload(self, module: str) -> None:
-        for worker in self._workers:
-            worker.unsent = memoryview(pickle.dumps(module))
-            worker.send()  # It is short and the pipe is empty, so all of it goes.
-
     def has_room(self) -> bool:
         return self._idle() is not None
 

@@ -103,9 +103,6 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
     stages: dict[str, Stage] = {}
     serving, memo = None, Memo()
     while order := pickle.load(incoming):
-        if isinstance(order, str):
-            import_module(order)
-            continue
         name, pickled, work, request = order
         if work != serving:  # On a cluster, a worker serves one run after another.
             serving, shipped, stages = work, {}, {}

@@ -13,11 +13,11 @@ import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Bag, Tuple, Type
-from mrflow.runtime.data.batches import field_of, shown
+from mrflow.runtime.data.batches import field_of, places, shown
+from mrflow.runtime.data.groups import GroupIds
 from mrflow.runtime.expressions import flat
 from mrflow.runtime.expressions.aggregates.base import Aggregate, Count
-from mrflow.runtime.expressions.aggregates.fold import Fold, Measure
-from mrflow.runtime.expressions.flat import ITEM, OWNER
+from mrflow.runtime.expressions.flat import ITEM
 from mrflow.runtime.expressions.inner import ElementEvaluator
 from mrflow.runtime.expressions.scope import Evaluator, collect
 from mrflow.runtime.expressions.tree import Column, Expr, GetField, Literal, MakeTuple
@@ -121,9 +121,7 @@ class BagSort(EachElement):
         bags = self._bags(scope)
         inner = ElementEvaluator(scope, bags, self.variable)
         keys = inner.results(self.keys)
-        rows = flat.sort_within(
-            inner.elements.hstack(keys), [pl.col(key.name) for key in keys], self.descending
-        )
+        rows = flat.sort_within(inner.elements, keys, self.descending)
         return scope.share(flat.bags_of(rows, bags))
 
     def __str__(self) -> str:
@@ -218,18 +216,14 @@ class Reduce(EachElement):
         bags = self._bags(scope)
         inner = ElementEvaluator(scope, bags, self.variable)
         (values,) = inner.results([self.argument])
-        rows = pl.DataFrame([inner.owners, values.alias(ITEM)])
-        fold = Fold((OWNER,), (Measure(ITEM, self.aggregate, ITEM),))
-        # An empty bag is given one null, which an aggregate ignores, so that it has a group.
-        empty = (bags.list.len() == 0).arg_true().alias(OWNER)
-        if empty.len():
-            rows = rows.vstack(pl.DataFrame([empty, rows[ITEM].clear(empty.len())]))
-        places = pl.repeat(None, bags.len(), dtype=pl.UInt32, eager=True)
-        if rows.is_empty():
-            return scope.share(pl.Series(dtype=self.type.dtype).gather(places))
-        results = fold.finish(fold.partial(rows, in_order=True)).with_row_index("place")
-        places = places.scatter(results[OWNER], results["place"])
-        return scope.share(results[ITEM].gather(places))
+        if bags.null_count() == len(bags):
+            return scope.share(pl.Series(dtype=self.type.dtype).clear(len(bags)))
+        numbers = places(bags.is_not_null()) if bags.has_nulls() else None
+        owners = inner.owners if numbers is None else numbers[inner.owners]
+        accumulator = self.aggregate.accumulator()
+        accumulator.add(GroupIds(owners, len(bags) - bags.null_count()), values)
+        results = self.aggregate.finish(accumulator.state())
+        return scope.share(results if numbers is None else results.gather(numbers))
 
     def __str__(self) -> str:
         return self._text(str(self.aggregate), self.argument)

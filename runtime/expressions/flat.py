@@ -1,4 +1,4 @@
-"""A column of bags in, a frame with a row per element out, and the way back.
+"""Turns a column of bags into a frame with a row for each element, and back.
 
 Polars runs most list operations bag by bag, which is slow for many small bags. On the flat frame
 each operation is one call, whatever the number of bags.
@@ -8,6 +8,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from mrflow.runtime.data.groups import GroupIds, ids_of
+from mrflow.runtime.data.kernels import grouping
+from mrflow.runtime.data.kernels.arrow import Column
+from mrflow.runtime.data.keys import order_of
 from mrflow.runtime.expressions.scope import collect
 
 OWNER = "owner"  # The row that the element's bag is in.
@@ -22,15 +26,15 @@ def flatten(bags: pl.Series) -> pl.DataFrame:
 
 def regroup(owners: pl.Series, items: pl.Series, like: pl.Series) -> pl.Series:
     """A bag for each row of `like`, null where that is. The owners must ascend."""
-    if like.is_empty():
-        return pl.Series(dtype=pl.List(items.dtype))
-    ends = owners.search_sorted(pl.int_range(like.len(), dtype=pl.UInt32, eager=True), "right")
-    edges = pl.LazyFrame({"start": ends.shift(fill_value=0), "end": ends})
-    positions = pl.int_ranges(pl.col("start"), pl.col("end"), dtype=pl.UInt32)
-    bags = pl.lit(items.implode()).list.gather(positions)
-    if like.has_nulls():
-        bags = pl.when(pl.lit(like.is_not_null())).then(bags)
-    return collect(edges.select(bags)).to_series()
+    return lists_of(
+        GroupIds(owners, len(like)), items, like.is_not_null() if like.has_nulls() else None
+    )
+
+
+def lists_of(owners: GroupIds, items: pl.Series, present: pl.Series | None = None) -> pl.Series:
+    """A bag for each group, null where it is not `present`. The owners must ascend."""
+    mask = None if present is None else Column(present)
+    return grouping.lists(owners.column, owners.groups, items, mask)
 
 
 def bags_of(rows: pl.DataFrame, like: pl.Series) -> pl.Series:
@@ -46,25 +50,22 @@ def position(*runs: str) -> pl.Expr:
 
 
 def sort_within(
-    rows: pl.DataFrame, keys: Sequence[pl.Expr], descending: Sequence[bool]
+    rows: pl.DataFrame, keys: Sequence[pl.Series], descending: Sequence[bool]
 ) -> pl.DataFrame:
     """Sorts the rows of each owner. Ties keep their order, and null is the smallest value."""
-    directions = [False, *descending]
-    return collect(
-        rows.lazy().sort(
-            [pl.col(OWNER), *keys],
-            descending=directions,
-            nulls_last=directions,
-            maintain_order=True,
-        )
-    )
+    return rows[order_of([rows[OWNER], *keys], [False, *descending])]
 
 
 def head_within(rows: pl.DataFrame, count: int) -> pl.DataFrame:
     """The first rows of each owner."""
-    return collect(rows.lazy().filter(position(OWNER) < count))
+    return rows.filter(places_within(rows[OWNER]) < min(count, rows.height))
+
+
+def places_within(owners: pl.Series) -> pl.Series:
+    """The place of each row, from 0, among its neighbours with the same owner."""
+    return grouping.places_in_runs(Column(owners))
 
 
 def distinct(rows: pl.DataFrame) -> pl.DataFrame:
     """The first of each owner's equal items."""
-    return collect(rows.lazy().unique([OWNER, ITEM], keep="first", maintain_order=True))
+    return rows[ids_of([rows[OWNER], rows[ITEM]]).first_rows()]

@@ -25,8 +25,8 @@ from mrflow.runtime.data.bad_records import BadRecord
 from mrflow.runtime.data.batches import Locate
 from mrflow.runtime.functions.codecs import Spelling, parse
 from mrflow.runtime.functions.codecs.layouts import parse_layout
+from mrflow.runtime.functions.codecs.plain_values import plain_values
 from mrflow.runtime.functions.series import only_where, retry
-from mrflow.runtime.io.files.vectors import positions
 
 # Null in any column but one of text, where `NA` may be Namibia.
 NULL_WORDS = ("", "NA", "N/A", "#N/A", "NULL", "null", "\\N")
@@ -57,6 +57,10 @@ def convert(text: pl.Series, column: Column) -> tuple[pl.Series, pl.Series | Non
         text = text.set(text.eq_missing(column.null), None)
     if column.type in (STRING, UNTYPED):
         return text.alias(column.name), None
+    if column.spelling.is_plain(column.type):
+        plain = plain_values(text, column.type)
+        if plain is not None and plain.null_count() == text.null_count():
+            return plain.alias(column.name), None
     if column.type == BYTES:
         values = text.str.decode("base64", strict=False)
     else:
@@ -69,7 +73,7 @@ def convert(text: pl.Series, column: Column) -> tuple[pl.Series, pl.Series | Non
         words = text.filter(lost).str.strip_chars()
         usual = INFERRED_NULL_WORDS if column.inferred else NULL_WORDS
         absent = words.is_in(usual if column.null is None else [""])
-        lost = lost.scatter(positions(lost).filter(absent), False)
+        lost = lost.scatter(lost.arg_true().filter(absent), False)
         failed = lost if failed is None else failed | lost
     return values.alias(column.name), failed if failed is not None and failed.any() else None
 
@@ -99,14 +103,14 @@ def _changed(text: pl.Series, values: pl.Series) -> pl.Series | None:
         return None
     # A blank or a sign is first, or a zero and another digit.
     odd = (text < ".") | ((text >= "00") & (text < "0:"))
-    if not (odd.any() or is_huge(values)):
+    if not (odd.any() or _is_huge(values)):
         return None
     coded = odd & values.is_not_null() & text.str.contains(_CODE_AMONG_FRACTIONS)
     rounded = (values.abs() >= EXACT_DOUBLES) & ~text.str.contains("[^-+0-9 ]")
     return (coded | rounded).fill_null(False)
 
 
-def is_huge(values: pl.Series) -> bool:
+def _is_huge(values: pl.Series) -> bool:
     return any(
         abs(end) >= EXACT_DOUBLES for end in (values.min(), values.max()) if isinstance(end, float)
     )
@@ -132,7 +136,7 @@ def convert_frame(
         failed = failed | mask
 
     def records() -> Iterator[BadRecord]:
-        for row in positions(failed):
+        for row in failed.arg_true():
             column, text, _ = next(failure for failure in failures if failure[2][row])
             cause = f"`{column.name}` is not a {column.type}"
             yield BadRecord(cause, locate(row), repr(text[row]), hint=_hint(column, text[row]))

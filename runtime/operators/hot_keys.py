@@ -88,13 +88,8 @@ class HotKeyTracker:
 
 
 def _codes(keys: Sequence[pl.Series], rows: pl.Series) -> list[Hashable]:
-    """Equal for equal keys. A call into Polars' engine would cost more than all the rest."""
-    sample = [column[rows] for column in keys]
-    if all(column.dtype.is_integer() or column.dtype == pl.String for column in sample):
-        values = [column.to_list() for column in sample]
-        return values[0] if len(values) == 1 else list(zip(*values, strict=True))
-    frame = _frame(sample)
-    return hashed(frame, frame.columns).to_list()
+    """Equal for equal keys."""
+    return hashed(column[rows] for column in keys).to_list()
 
 
 def _frame(columns: Sequence[pl.Series]) -> pl.DataFrame:

@@ -7,7 +7,9 @@ from contextlib import AbstractContextManager
 import polars as pl
 
 from mrflow.runtime.data.batches import Batch, hidden, pick
-from mrflow.runtime.data.keys import hashed, matching
+from mrflow.runtime.data.keys import matching, partition_of
+from mrflow.runtime.expressions.aggregates.base import Count
+from mrflow.runtime.expressions.aggregates.fold import Fold, Measure
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.rows import Rows, split
 
@@ -26,7 +28,12 @@ class Reducer(ABC):
 
 def key_counts(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Each key, and then its number of rows."""
-    return pick(frame, keys).group_by(pl.all()).len(RECORDS)
+    fold = Fold(tuple(keys), (Measure(RECORDS, Count(), None),))
+    return (
+        fold.finish(fold.partial(frame))
+        if frame.height
+        else pick(frame, keys).with_columns(pl.lit(0).alias(RECORDS))
+    )
 
 
 def hottest(counts: pl.DataFrame, keys: int = HOT_KEYS) -> pl.DataFrame:
@@ -47,7 +54,7 @@ def split_apart(
     """
 
     def choose(frame: pl.DataFrame) -> pl.Series:
-        others = hashed(frame, keys, seed=depth + 2) % (parts - 1) + 1
-        return others * (~matching(frame, keys, hot)).cast(pl.UInt64)
+        others = partition_of(frame, keys, parts - 1, seed=depth + 2) + 1
+        return others * (~matching(frame, keys, hot)).cast(pl.UInt32)
 
     return split(context, rows, parts, choose, (keys, hot.row(0), depth))

@@ -1,6 +1,6 @@
 """Steps that look at one row at a time: project, filter and flatten."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import polars as pl
 
@@ -8,14 +8,17 @@ from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.bad_records import BadRecord
 from mrflow.runtime.data.batches import ORIGIN, Batch, pick, shown
-from mrflow.runtime.data.buffer import cut_by_weight
+from mrflow.runtime.data.buffer import cut_by_weight, size_of
 from mrflow.runtime.expressions.prepared import Prepared
 from mrflow.runtime.expressions.scope import Evaluated
-from mrflow.runtime.expressions.tree import Column, Expr
+from mrflow.runtime.expressions.tree import Call, Column, Expr, walk
 from mrflow.runtime.operators.wiring import Each
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
 
+Change = Callable[[Batch], Iterator[pl.DataFrame]]
+
+_FIRST_ROWS, _SPEEDUP = 128, 32
 _GROWTH = 6  # Each element of a flattened bag gets the other fields of its row.
 
 
@@ -76,10 +79,33 @@ class Project(_Evaluating):
             frame = pl.DataFrame(columns) if columns else pl.DataFrame(height=frame.height)
             yield frame if result.failed is None else frame.filter(~result.failed)
 
-        return Each(project, then)
+        grows = any(e.type.dtype.is_nested() and _makes_values(e) for e in self.outputs.values())
+        return Each(_by_output_size(project) if grows else project, then)
 
     def __str__(self) -> str:
         return f"Project({columns_text(self.columns)})"
+
+
+def _makes_values(expr: Expr) -> bool:
+    """Python sees the size of a batch, and so its batches are left alone."""
+    return not expr.volatile and any(isinstance(part, Call) for part in walk(expr))
+
+
+def _by_output_size(change: Change) -> Change:
+    """Gives `change` as many rows at a time as turn into a batch, starting with a few."""
+    step = _FIRST_ROWS
+
+    def paced(batch: Batch) -> Iterator[pl.DataFrame]:
+        nonlocal step
+        start = 0
+        while start < batch.frame.height:
+            rows = batch.frame.slice(start, step)
+            made = list(change(Batch(rows, batch.locate)))
+            fitting = 3 * thresholds.batch_bytes * rows.height // max(1, sum(map(size_of, made)))
+            start, step = start + rows.height, max(1, min(fitting, _SPEEDUP * step))
+            yield from made
+
+    return paced
 
 
 @frozen

@@ -6,11 +6,9 @@ import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import shown
-from mrflow.runtime.data.keys import SortKey, encoded, hashed
-from mrflow.runtime.data.ordering import prefix
+from mrflow.runtime.data.keys import SortKey, encoded, partition_of, prefixes, sort
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.work_folder import shuffle_folder
-from mrflow.runtime.operators.sort.reducer import quantiles
 from mrflow.runtime.operators.wiring import Sink
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
@@ -54,7 +52,7 @@ class WriteByHash(Write):
 
     def partitioning(self, context: Context) -> tuple[int, Choose | None]:
         count = self.partitions or context.settings.partitions
-        return count, lambda frame: hashed(frame, self.keys) % count
+        return count, lambda frame: partition_of(frame, self.keys, count)
 
     def __str__(self) -> str:
         return f"Shuffle({self.exchange} by {', '.join(map(shown, self.keys))})"
@@ -92,12 +90,16 @@ class WriteByRange(Write):
         sample = Rows(context, list(blocks_in(context, self.samples)))
         if not sample.count or count == 1:
             return count, None
-        bounds = quantiles(encoded(sample.load(), self.keys), count)
+        rows = sort(sample.load(), self.keys)
+        rows = rows[[n * rows.height // count for n in range(1, count)]]
+        bounds, (leading, *_) = encoded(rows, self.keys), self.keys
         has_hot_key = bounds.n_unique() < bounds.len()
-        if (starts := prefix(bounds)).n_unique() == bounds.len():  # Integers compare faster.
-            return count, lambda frame: starts.search_sorted(
-                prefix(encoded(frame, self.keys)), "left"
-            )
+
+        def numbers(frame: pl.DataFrame) -> pl.Series:
+            return prefixes(frame[leading.name], leading.descending)
+
+        if (starts := numbers(rows)).n_unique() == bounds.len():  # Integers compare faster.
+            return count, lambda frame: starts.search_sorted(numbers(frame), "left")
 
         def choose(frame: pl.DataFrame) -> pl.Series:
             values = encoded(frame, self.keys)

@@ -4,10 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.batches import ORIGIN, Batch, pick
+from mrflow.runtime.data.buffer import sliced
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Pipeline, Step
 from mrflow.runtime.shuffle.rows import Rows, Spool
+
+_LARGEST_BATCH = 4  # Times the usual one.
 
 
 class Relay(Operator):
@@ -67,6 +71,11 @@ class _Tee(Operator):
 
 
 class _Counted(Relay):
+    """Counts the rows into a step, and cuts a batch that has grown large.
+
+    Repeated text shares its bytes only until something computes on it, so it counts each time.
+    """
+
     def __init__(self, rows: list[int], index: int, then: Operator) -> None:
         super().__init__(then)
         self._rows = rows
@@ -75,7 +84,8 @@ class _Counted(Relay):
     def push(self, batch: Batch) -> None:
         if batch.frame.height:
             self._rows[self._index] += batch.frame.height
-            self.then.push(batch)
+            for frame in sliced(batch.frame, _LARGEST_BATCH * thresholds.batch_bytes):
+                self.then.push(Batch(frame, batch.locate))
 
 
 def open_pipeline(pipeline: Pipeline, context: Context) -> Operator:

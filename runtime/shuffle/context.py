@@ -17,6 +17,8 @@ from mrflow.runtime.shuffle.files import Listing, Written
 # The bytes of the largest record, about those of all records, and whether the first is exact.
 Largest = tuple[int, int, bool]
 
+_MOST_TABLE_BYTES = 1 << 30
+
 
 @frozen
 class Host:
@@ -46,6 +48,11 @@ class Settings:
     def operator_memory(self) -> int:
         """Bytes of rows that an operator may hold. Working on them takes several times that."""
         return max(1, self.memory // 6)
+
+    @property
+    def table_memory(self) -> int:
+        """Bytes of a hash table that lives for a whole task, which are worth the reserve too."""
+        return max(1, min(_MOST_TABLE_BYTES, (self.memory + self.reserve) // 6))
 
 
 @frozen

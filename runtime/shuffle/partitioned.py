@@ -7,7 +7,9 @@ from itertools import pairwise
 import polars as pl
 
 from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.data.batches import take
 from mrflow.runtime.data.buffer import Buffer, sliced
+from mrflow.runtime.data.groups import GroupIds
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.files import SegmentWriter, Written
 
@@ -52,12 +54,11 @@ class PartitionedWriter:
             for part in sliced(frame):
                 self._file.write(part, {0: part.height})
         else:
-            chosen = self._choose(frame).cast(pl.UInt32)
-            order = chosen.arg_sort()
-            numbers = pl.Series(range(self._partitions + 1), dtype=pl.UInt32)
-            starts = chosen[order].search_sorted(numbers, side="left").to_list()
-            frame, first = frame[order], 0
-            for counts in _streams(starts, max(1, size) / frame.height):
+            order, starts = GroupIds(
+                self._choose(frame).cast(pl.UInt32), self._partitions
+            ).arranged()
+            frame, first = take(frame, order), 0
+            for counts in _streams(starts.to_list(), max(1, size) / frame.height):
                 rows = sum(counts.values())
                 self._file.write(frame.slice(first, rows), counts)
                 first += rows

@@ -14,6 +14,8 @@ import polars as pl
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import BYTES, Bag, Type
 from mrflow.runtime.core.user_errors import Fault, raised, user_errors
+from mrflow.runtime.data.groups import GroupIds
+from mrflow.runtime.expressions.aggregates.accumulators import Accumulator, Gatherer
 from mrflow.runtime.expressions.aggregates.base import Aggregate
 from mrflow.runtime.functions.values.shapes import Shape
 from mrflow.runtime.udf.calls import Columns, PerRow, Results, typed
@@ -37,13 +39,11 @@ class Combined(Aggregate):
     def type(self) -> Type:
         return BYTES
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return [value.drop_nulls()]
+    def accumulator(self) -> Accumulator:
+        return _Instances(self)
 
-    def merge(self, state: list[pl.Expr]) -> list[pl.Expr]:
-        return [state[0]]
-
-    def settle(self, state: list[pl.Series], merged: bool) -> list[pl.Series]:
+    def folded(self, state: list[pl.Series], merged: bool) -> list[pl.Series]:
+        """The state of each bag of values, or of each bag of states."""
         routine = _Merge(self.code, BYTES) if merged else _Add(self.code, BYTES, self)
         results = routine.run(state)
         if not results.faults:
@@ -55,6 +55,21 @@ class Combined(Aggregate):
 
     def __str__(self) -> str:
         return self.code.name
+
+
+class _Instances(Gatherer):
+    """Gathers each group's values or states, so that Python then takes a group at a time."""
+
+    def __init__(self, aggregate: Combined) -> None:
+        super().__init__()
+        self._aggregate, self._merged = aggregate, False
+
+    def merge(self, groups: GroupIds, state: list[pl.Series]) -> None:
+        self._merged = True
+        self.add(groups, state[0])
+
+    def state(self) -> list[pl.Series]:
+        return self._aggregate.folded(super().state(), self._merged)
 
 
 @frozen

@@ -15,6 +15,7 @@ import polars as pl
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import STRING, Bag, Tuple, Type
 from mrflow.runtime.core.user_errors import Fault
+from mrflow.runtime.expressions.aggregates.accumulators import Accumulator, Gatherer
 from mrflow.runtime.expressions.aggregates.base import Aggregate
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Checked, Expr
@@ -50,11 +51,12 @@ class Streamed(Aggregate):
     def _outcome(self) -> Tuple:
         return Tuple.of([("result", self.function.type), ("cause", STRING), ("detail", STRING)])
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return [value.drop_nulls().struct[0] if self.packed else value.drop_nulls()]
+    def accumulator(self) -> Accumulator:
+        return Gatherer()
 
     def finish(self, state: list[pl.Series]) -> pl.Series:
-        return self._struct(state[0], nulls(self._outcome.dtype, len(state[0])))
+        bags = state[0].list.eval(pl.element().struct[0]) if self.packed else state[0]
+        return self._struct(bags, nulls(self._outcome.dtype, len(bags)))
 
     def stream(self, values: Iterable[pl.Series]) -> pl.Series:
         try:

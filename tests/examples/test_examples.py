@@ -61,7 +61,7 @@ def test_the_command_in_its_heading_runs(folder, name):
 def test_the_answer_does_not_depend_on_the_plan(folder, name):
     example, answers = EXAMPLES[name], []
     for out, flags in (("a", []), ("b", ["--no-optimize", "--split-size", "2KB"])):
-        quick = ["-p", "tolerance=0.2", "--workers", "0"]
+        quick = ["--workers", "0", *["-p", "tolerance=0.2"] * (name == "pagerank")]
         done = run_cli(*example.arguments(DATA, out), *quick, *flags)
         assert done.code == 0, done.err
         answers.append(example.answer(out, done.out))

@@ -10,11 +10,8 @@ _LOWERED = {
     "batch_cells": 8,
     "joined_cells": 8,
     "result_elements": 2,
-    "least_probe_bytes": 20,
     "block_bytes": 40,
-    "many_keys": 1,
     "combiner_trial_rows": 3,
-    "few_sorted_rows": 1,
     "longest_pipeline": 4,
     "one_reducer_bytes": 0,
 }
@@ -25,6 +22,5 @@ def lowered():
     with (
         mock.patch.multiple(thresholds, **_LOWERED),
         mock.patch("mrflow.runtime.io.files.reader.Reader.columnar", True),
-        mock.patch("mrflow.runtime.data.kernels.pays", lambda size: True),
     ):
         yield

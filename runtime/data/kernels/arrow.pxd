@@ -1,9 +1,10 @@
 # The C view of arrow.py, and the structures of Arrow's C data interface.
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from .primitives cimport bit_at, load32, load64
+from .primitives cimport LEADING_ONES, bit_at, load32, load64
 
 
 cdef struct ArrowSchema:
@@ -47,6 +48,9 @@ cdef struct View:
     uint32_t offset
 
 
+ctypedef View *Views
+
+
 cdef enum:
     INLINE_BYTES = 12
     PADDING = 64
@@ -72,10 +76,33 @@ cdef class Column:
     cdef const uint8_t **text_buffers
     cdef readonly Py_ssize_t width
     cdef readonly bint is_text
+    cdef readonly bint is_float
+    cdef readonly bint is_unsigned
+    cdef readonly str layout
 
 
 cdef inline bint is_valid(Column column, Py_ssize_t row) noexcept nogil:
     return column.validity == NULL or bit_at(column.validity, column.offset + row)
+
+
+cdef inline int64_t integer_at(Column column, Py_ssize_t row) noexcept nogil:
+    """Of a column of booleans, or of integers of 4 or 8 bytes."""
+    if column.width == 8:
+        return (<const int64_t *>column.values)[row]
+    if column.width == 0:
+        return bit_at(column.values, column.offset + row)
+    if column.is_unsigned:
+        return (<const uint32_t *>column.values)[row]
+    return (<const int32_t *>column.values)[row]
+
+
+cdef inline double float_at(Column column, Py_ssize_t row) noexcept nogil:
+    """With one zero and one NaN, so that equal numbers have the same bits."""
+    cdef double number = (
+        (<const double *>column.values)[row] if column.width == 8
+        else (<const float *>column.values)[row]
+    )
+    return NAN if number != number else number + 0.0
 
 
 cdef inline const uint8_t *text_of(const View *view, const uint8_t **buffers) noexcept nogil:
@@ -93,6 +120,7 @@ cdef inline void set_view(
     if length > INLINE_BYTES:
         view.prefix, view.buffer, view.offset = load32(text), buffer, offset
         return
-    view.prefix = load32(text) & <uint32_t>(((<uint64_t>1) << 8 * min(length, 4)) - 1)
-    rest = load64(text + 4) & (~(<uint64_t>0) >> 8 * (INLINE_BYTES - length) if length > 4 else 0)
+    # The masks come from a table, since a branch on the length of a word is a coin toss.
+    view.prefix = load32(text) & load32(LEADING_ONES + INLINE_BYTES - length)
+    rest = load64(text + 4) & load64(LEADING_ONES + INLINE_BYTES - length + 4)
     view.buffer, view.offset = <uint32_t>rest, <uint32_t>(rest >> 32)

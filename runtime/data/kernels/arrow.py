@@ -106,6 +106,9 @@ class Column:
         self.length: Any = self.array.length
         self.offset: Any = self.array.offset
         self.is_text: Any = layout in ("vu", "vz")
+        self.is_float: Any = layout in ("f", "g")
+        self.is_unsigned: Any = layout in ("I", "L")
+        self.layout: Any = layout
         self.width: Any = 16 if self.is_text else _width(layout)
         if self.array.null_count and self.array.n_buffers:
             self.validity: Any = cython.cast(cython.p_uchar, self.array.buffers[0])

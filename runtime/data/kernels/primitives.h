@@ -47,6 +47,8 @@ static inline uint64_t equal_mask(const uint8_t *bytes, uint8_t byte) { MRFLOW_M
 static inline uint64_t at_most_mask(const uint8_t *bytes, uint8_t byte) { MRFLOW_MASK(some <= byte) }
 #endif
 
+static const uint8_t LEADING_ONES[24] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
+
 static inline uint64_t load64(const void *bytes) {
     uint64_t word;
     memcpy(&word, bytes, 8);
@@ -60,6 +62,16 @@ static inline uint32_t load32(const void *bytes) {
 }
 
 static inline void store64(void *bytes, uint64_t word) { memcpy(bytes, &word, 8); }
+
+static inline __int128 load128(const void *bytes) {
+    __int128 number;
+    memcpy(&number, bytes, 16);
+    return number;
+}
+
+static inline void store128(void *bytes, __int128 number) { memcpy(bytes, &number, 16); }
+
+static inline uint64_t bits_of(double number) { return load64(&number); }
 
 static inline uint64_t high_product(uint64_t a, uint64_t b) { return (__uint128_t)a * b >> 64; }
 

@@ -1,8 +1,22 @@
 # Operations on bits and words that compile to a few instructions each.
 
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+
+ctypedef Py_ssize_t Size
+ctypedef uint8_t u8
+ctypedef uint32_t u32
+ctypedef uint64_t u64
+ctypedef int64_t i64
+ctypedef uint8_t *Bytes
+ctypedef uint32_t *Ids
+ctypedef uint64_t *Words
+ctypedef int64_t *Longs
+ctypedef double *Doubles
 
 cdef extern from "primitives.h" nogil:
+    ctypedef long long i128 "__int128"
+    const uint8_t *LEADING_ONES  # Twelve bytes of ones, and then twelve of zeros.
+
     # One bit for each of the 64 bytes from `bytes`, the first byte in the lowest bit.
     uint64_t equal_mask(const uint8_t *bytes, uint8_t byte)
     uint64_t at_most_mask(const uint8_t *bytes, uint8_t byte)
@@ -11,6 +25,9 @@ cdef extern from "primitives.h" nogil:
     uint64_t load64(const void *bytes)
     uint32_t load32(const void *bytes)
     void store64(void *bytes, uint64_t word)
+    i128 load128(const void *bytes)
+    void store128(void *bytes, i128 number)
+    uint64_t bits_of(double number)
 
     # The upper half of the 128-bit product, and its two halves joined by xor.
     uint64_t high_product(uint64_t a, uint64_t b)
@@ -35,13 +52,3 @@ cdef inline void set_bit(uint8_t *bits, Py_ssize_t index) noexcept nogil:
 
 cdef inline void clear_bit(uint8_t *bits, Py_ssize_t index) noexcept nogil:
     bits[index >> 3] &= ~(1 << (index & 7))
-
-
-cdef inline uint64_t prefix_xor(uint64_t bits) noexcept nogil:
-    """Sets each bit up to and including which an odd number of bits are set."""
-    bits ^= bits << 1
-    bits ^= bits << 2
-    bits ^= bits << 4
-    bits ^= bits << 8
-    bits ^= bits << 16
-    return bits ^ bits << 32

@@ -10,8 +10,7 @@ import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import LONG, Bag, Type
-
-ROWS = pl.len().cast(pl.Int64)
+from mrflow.runtime.expressions.aggregates.accumulators import Accumulator, Counter, Gatherer
 
 
 @frozen
@@ -20,7 +19,7 @@ class Aggregate(ABC):
 
     It takes one argument, which is a tuple if it needs several, and ignores the rows where that is
     null. It never fails: whoever binds it wraps the result in a call that does, such as a checked
-    narrowing of a wide sum. A state has the same Polars types after `lift`, `partial` and `merge`.
+    narrowing of a wide sum. A state has the same Polars types from `lift` and an accumulator.
     """
 
     name: ClassVar[str]
@@ -30,8 +29,6 @@ class Aggregate(ABC):
     ordered: ClassVar[bool] = False
     # Whether `stream` works: the way to take a key of any size for one that does not combine.
     streams: ClassVar[bool] = False
-    # Whether states merge by adding them up, nulls aside. Such an aggregate can `lift`.
-    additive: ClassVar[bool] = False
     # Whether the same values could give another result.
     volatile: ClassVar[bool] = False
 
@@ -46,20 +43,8 @@ class Aggregate(ABC):
         return 1
 
     @abstractmethod
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        """The state of some values, as expressions for `group_by(..).agg`."""
-
-    def partial_for(self, value: pl.Expr, values: pl.Series) -> list[pl.Expr]:
-        """The same, by any shortcut that the values of all the groups allow."""
-        return self.partial(value)
-
-    def merge(self, state: list[pl.Expr]) -> list[pl.Expr]:
-        """The state of several states, as expressions for `group_by(..).agg`."""
-        raise NotImplementedError(f"{self.name} does not combine")
-
-    def settle(self, state: list[pl.Series], merged: bool) -> list[pl.Series]:
-        """Completes what `partial` or `merge` gave, where Polars' aggregations alone cannot."""
-        return state
+    def accumulator(self) -> Accumulator:
+        """A new one, for the states of any number of groups."""
 
     def lift(self, value: pl.Expr) -> list[pl.Expr] | None:
         """The state of each row alone, if that is cheap. It lets a combiner step aside."""
@@ -81,20 +66,13 @@ class Count(Aggregate):
     """The number of values. Over a constant, that is the number of rows."""
 
     name = "COUNT"
-    additive = True
 
     @property
     def type(self) -> Type:
         return LONG
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return [value.count().cast(pl.Int64)]
-
-    def partial_for(self, value: pl.Expr, values: pl.Series) -> list[pl.Expr]:
-        return self.partial(value) if values.has_nulls() else [ROWS]
-
-    def merge(self, state: list[pl.Expr]) -> list[pl.Expr]:
-        return [state[0].sum()]
+    def accumulator(self) -> Accumulator:
+        return Counter()
 
     def lift(self, value: pl.Expr) -> list[pl.Expr]:
         return [value.is_not_null().cast(pl.Int64)]
@@ -116,5 +94,5 @@ class Collect(Aggregate):
     def type(self) -> Type:
         return self.bag
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return [value.drop_nulls()]
+    def accumulator(self) -> Accumulator:
+        return Gatherer()

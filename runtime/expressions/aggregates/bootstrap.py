@@ -8,8 +8,8 @@ import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import LONG, Bag, Field, Tuple, Type
+from mrflow.runtime.data.keys import hashed
 from mrflow.runtime.expressions import flat
-from mrflow.runtime.expressions.aggregates.distinct import scrambled
 from mrflow.runtime.expressions.aggregates.summary import Summary, fields, items
 from mrflow.runtime.expressions.flat import OWNER
 
@@ -72,5 +72,5 @@ class Bootstrap(Summary):
 def _poisson(count: int) -> pl.Series:
     chances = accumulate(1 / (math.e * math.factorial(k)) for k in range(_MOST_COPIES))
     bounds = pl.Series([int(chance * 2**64) for chance in chances], dtype=pl.UInt64)
-    bits = scrambled(pl.int_range(count, eager=True), seed=random.SystemRandom().getrandbits(64))
+    bits = hashed([pl.int_range(count, eager=True)], seed=random.SystemRandom().getrandbits(64))
     return bounds.search_sorted(bits)

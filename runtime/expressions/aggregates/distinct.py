@@ -6,6 +6,7 @@ import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import LONG, Bag, Type
+from mrflow.runtime.data.keys import hashed
 from mrflow.runtime.expressions import flat
 from mrflow.runtime.expressions.aggregates.summary import Summary, Totals, fields, items
 from mrflow.runtime.expressions.flat import ITEM, OWNER
@@ -13,18 +14,6 @@ from mrflow.runtime.expressions.flat import ITEM, OWNER
 _REGISTER_BITS = 14
 _REGISTERS = 1 << _REGISTER_BITS
 _RANKS = 64
-
-
-def scrambled(values: pl.Series, seed: int = 0) -> pl.Series:
-    """64 even bits, the same for equal values.
-
-    Polars' hash is made for hash tables, and leaves patterns in the bits of neighbouring numbers.
-    Two rounds of shifting and multiplying remove them.
-    """
-    bits = values.hash(seed)
-    for factor in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
-        bits = (bits ^ (bits // (1 << 33))) * pl.Series([factor], dtype=pl.UInt64)
-    return bits
 
 
 @frozen
@@ -81,7 +70,7 @@ class HyperLogLog(Summary):
     @staticmethod
     def argument(values: pl.Series) -> pl.Series:
         """What it takes in place of the values: the register and rank of each."""
-        bits = scrambled(values)
+        bits = hashed([values])
         register = (bits // (1 << (64 - _REGISTER_BITS))).cast(pl.Int32)
         rank = (bits * _REGISTERS + _REGISTERS // 2).bitwise_leading_zeros().cast(pl.Int32) + 1
         return (register * _RANKS + rank).set(values.is_null(), None)

@@ -1,15 +1,21 @@
-"""Aggregates whose state is a few numbers: sums, means, extremes and variances.
-
-Their states come from plain sums and counts, which Polars groups fastest.
-"""
-
-from typing import Any
+"""Aggregates whose state is a few numbers: sums, means, extremes and variances."""
 
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import BIGINTEGER, DOUBLE, FLOATS, INT32, LONG, Decimal, Type
-from mrflow.runtime.expressions.aggregates.base import ROWS, Aggregate
+from mrflow.runtime.expressions.aggregates.accumulators import (
+    Accumulator,
+    Adder,
+    Chooser,
+    Counter,
+    Moments,
+    NumberExtremes,
+    Parts,
+)
+from mrflow.runtime.expressions.aggregates.base import Aggregate
+from mrflow.runtime.expressions.flat import ITEM, OWNER
+from mrflow.runtime.expressions.scope import collect
 
 _MOST_DIGITS = 38
 # Even 2^63 values of this many digits have a sum of at most `_MOST_DIGITS`.
@@ -27,19 +33,6 @@ def total_type(type_: Type) -> Type | None:
     return None
 
 
-def _all_below(values: pl.Series, bound: int) -> bool:
-    """In size, and for a decimal as its digits."""
-    if isinstance(values.dtype, pl.Decimal) and 10**values.dtype.precision <= bound:
-        return True
-    digits = values.to_physical()
-    ends: Any = (digits.min() or 0, digits.max() or 0)
-    return bool(max(map(abs, ends)) < bound)
-
-
-def _sum_or_null(value: pl.Expr) -> pl.Expr:
-    return pl.when(value.count() > 0).then(value.sum())
-
-
 @frozen
 class Sum(Aggregate):
     """Null for no values. It adds in the type `total`, and wraps around if that is too narrow."""
@@ -47,20 +40,13 @@ class Sum(Aggregate):
     total: Type
 
     name = "SUM"
-    additive = True
 
     @property
     def type(self) -> Type:
         return self.total
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return self.merge(self.lift(value))
-
-    def partial_for(self, value: pl.Expr, values: pl.Series) -> list[pl.Expr]:
-        return self.partial(value) if values.has_nulls() else [value.cast(self.total.dtype).sum()]
-
-    def merge(self, state: list[pl.Expr]) -> list[pl.Expr]:
-        return [_sum_or_null(state[0])]
+    def accumulator(self) -> Accumulator:
+        return Adder(self.total.dtype)
 
     def lift(self, value: pl.Expr) -> list[pl.Expr]:
         return [value.cast(self.total.dtype)]
@@ -82,17 +68,8 @@ class WideSum(Aggregate):
     def type(self) -> Type:
         return BIGINTEGER
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return self.merge(self.lift(value))
-
-    def partial_for(self, value: pl.Expr, values: pl.Series) -> list[pl.Expr]:
-        if not _all_below(values, -self.OVERFLOW // max(1, values.len())):
-            return self.partial(value)
-        digits = value.to_physical()  # No sum can wrap, and making a double of each value is slow.
-        return [_sum_or_null(digits), digits.sum().cast(pl.Float64)]
-
-    def merge(self, state: list[pl.Expr]) -> list[pl.Expr]:
-        return [_sum_or_null(state[0]), state[1].sum()]
+    def accumulator(self) -> Accumulator:
+        return Parts(Adder(pl.Int128()), Adder(pl.Float64()), values=pl.Series.to_physical)
 
     def lift(self, value: pl.Expr) -> list[pl.Expr]:
         digits = value.to_physical()
@@ -111,21 +88,13 @@ class Mean(Aggregate):
     total: Type
 
     name = "AVG"
-    additive = True
 
     @property
     def type(self) -> Type:
         return DOUBLE
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return [value.cast(self.total.dtype).sum(), value.count().cast(pl.Int64)]
-
-    def partial_for(self, value: pl.Expr, values: pl.Series) -> list[pl.Expr]:
-        total, count = self.partial(value)
-        return [total, count if values.has_nulls() else ROWS]
-
-    def merge(self, state: list[pl.Expr]) -> list[pl.Expr]:
-        return [part.sum() for part in state]
+    def accumulator(self) -> Accumulator:
+        return Parts(Adder(self.total.dtype), Counter())
 
     def lift(self, value: pl.Expr) -> list[pl.Expr]:
         return [value.cast(self.total.dtype), value.is_not_null().cast(pl.Int64)]
@@ -143,8 +112,17 @@ class _Extreme(Aggregate):
     def type(self) -> Type:
         return self.of
 
-    def merge(self, state: list[pl.Expr]) -> list[pl.Expr]:
-        return self.partial(state[0])
+    def _accumulator(self, greatest: bool, nan_wins: bool) -> Accumulator:
+        dtype = self.of.dtype
+        if dtype.is_numeric() or dtype.is_temporal():
+            return NumberExtremes(dtype, greatest, nan_wins)
+        best = pl.col(ITEM).max() if greatest else pl.col(ITEM).min()
+
+        def condense(rows: pl.DataFrame) -> pl.DataFrame:
+            ordered = rows.lazy().set_sorted(OWNER)
+            return collect(ordered.group_by(OWNER, maintain_order=True).agg(best))
+
+        return Chooser(condense)
 
     def lift(self, value: pl.Expr) -> list[pl.Expr]:
         return [value]
@@ -158,8 +136,8 @@ class Min(_Extreme):
 
     name = "MIN"
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return [value.nan_min() if self.nan_wins and self.of in FLOATS else value.min()]
+    def accumulator(self) -> Accumulator:
+        return self._accumulator(greatest=False, nan_wins=self.nan_wins)
 
 
 @frozen
@@ -168,8 +146,8 @@ class Max(_Extreme):
 
     name = "MAX"
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return [value.nan_max() if self.of in FLOATS else value.max()]
+    def accumulator(self) -> Accumulator:
+        return self._accumulator(greatest=True, nan_wins=True)
 
 
 @frozen
@@ -187,17 +165,8 @@ class Variance(Aggregate):
     def type(self) -> Type:
         return DOUBLE
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        count = value.count().cast(pl.Int64)
-        return [count, value.mean(), value.var(ddof=0) * count]
-
-    def merge(self, state: list[pl.Expr]) -> list[pl.Expr]:
-        count, mean, squares = state
-        # Means are taken relative to one of them, so that equal ones add exactly nothing.
-        offset = mean - mean.max()
-        shift = (count * offset).sum() / count.sum()
-        between = (count * (offset - shift) ** 2).sum()
-        return [count.sum(), mean.max() + shift, squares.sum() + between]
+    def accumulator(self) -> Accumulator:
+        return Moments()
 
     def lift(self, value: pl.Expr) -> list[pl.Expr]:
         return [value.is_not_null().cast(pl.Int64), value, value - value]

@@ -7,7 +7,9 @@ import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import DOUBLE, LONG, Bag, Tuple, Type
+from mrflow.runtime.data.keys import order_of
 from mrflow.runtime.expressions import flat
+from mrflow.runtime.expressions.aggregates.accumulators import Accumulator, Gatherer
 from mrflow.runtime.expressions.aggregates.base import Aggregate
 from mrflow.runtime.expressions.aggregates.selection import at_ranks, select
 from mrflow.runtime.expressions.aggregates.summary import Summary, fields, items
@@ -33,11 +35,22 @@ class Quantile(Aggregate):
     def type(self) -> Type:
         return self.of
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        if self.of == DOUBLE:
-            return [value.quantile(self.fraction, "linear")]
-        place = ((value.count().cast(pl.Int64) - 1).clip(0) * self.fraction).floor()
-        return [value.sort(nulls_last=True).get(place.cast(pl.Int64))]
+    def accumulator(self) -> Accumulator:
+        return Gatherer()
+
+    def finish(self, state: list[pl.Series]) -> pl.Series:
+        rows = flat.flatten(state[0])
+        values = rows[flat.ITEM][order_of([rows[OWNER], rows[flat.ITEM]], [False, False])]
+        counts = state[0].list.len().cast(pl.Int64)
+        starts, place = (
+            (counts.cum_sum() - counts).set(counts == 0, None),
+            (counts - 1) * self.fraction,
+        )
+        lower = values.gather(starts + place.floor().cast(pl.Int64))
+        if self.of != DOUBLE:
+            return lower
+        upper = values.gather(starts + place.ceil().cast(pl.Int64))
+        return lower.zip_with(lower.eq_missing(upper), lower + (upper - lower) * (place % 1))
 
     def stream(self, values: Iterable[pl.Series]) -> pl.Series:
         place = 0.0
@@ -81,8 +94,8 @@ class Points(Aggregate):
     def breadth(self) -> int:
         return self.count
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return [value.drop_nulls()]
+    def accumulator(self) -> Accumulator:
+        return Gatherer()
 
     def finish(self, state: list[pl.Series]) -> pl.Series:
         rows = fields(flat.flatten(state[0])).sort(OWNER, "value").collect()

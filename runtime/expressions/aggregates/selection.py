@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 import polars as pl
 
 from mrflow.runtime.core.thresholds import thresholds
-from mrflow.runtime.expressions.aggregates.distinct import scrambled
+from mrflow.runtime.data.keys import hashed
 
 # Frames of `value` and `weight`, afresh on each call. A value of weight 3 takes three ranks.
 Passes = Callable[[], Iterable[pl.DataFrame]]
@@ -47,7 +47,7 @@ def _pivots(passes: Passes) -> pl.Series | None:
     for rows in passes():
         sample = (rows["value"] if sample is None else pl.concat([sample, rows["value"]])).unique()
         if sample.len() > thresholds.pivots:
-            draws = scrambled(sample)
+            draws = hashed([sample])
             sample = sample.filter(draws <= draws.bottom_k(thresholds.pivots).sort()[-1:])
     return None if sample is None or sample.is_empty() else sample.sort()
 

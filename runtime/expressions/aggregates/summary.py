@@ -6,14 +6,14 @@ import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Bag, Tuple, Type
-from mrflow.runtime.expressions import flat
+from mrflow.runtime.expressions.aggregates.accumulators import Accumulator, Gatherer
 from mrflow.runtime.expressions.aggregates.base import Aggregate
 from mrflow.runtime.expressions.flat import ITEM, OWNER
 
 
 @frozen
 class Summary(Aggregate):
-    """Polars only gathers each key's items; `condense` then works on those of all keys at once.
+    """Each key's items are gathered, and `condense` then works on those of all keys at once.
 
     Each value is an item, so the argument has the type of the state's items.
     """
@@ -22,19 +22,8 @@ class Summary(Aggregate):
     def condense(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Takes and gives items with their owners, in the form of `flat.flatten`."""
 
-    def partial(self, value: pl.Expr) -> list[pl.Expr]:
-        return [value]
-
-    def merge(self, state: list[pl.Expr]) -> list[pl.Expr]:
-        return state
-
-    def settle(self, state: list[pl.Series], merged: bool) -> list[pl.Series]:
-        rows = flat.flatten(state[0])
-        if merged:
-            rows = rows.explode(ITEM, empty_as_null=False, keep_nulls=False)
-        if rows[ITEM].has_nulls():
-            rows = rows.filter(rows[ITEM].is_not_null())
-        return [flat.bags_of(rows if rows.is_empty() else self.condense(rows), state[0])]
+    def accumulator(self) -> Accumulator:
+        return Gatherer(self.condense)
 
     def lift(self, value: pl.Expr) -> list[pl.Expr] | None:
         return [pl.list(value).list.drop_nulls()]

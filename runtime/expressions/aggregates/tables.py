@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from mrflow.runtime.data.keys import hashed
 from mrflow.runtime.expressions import flat
-from mrflow.runtime.expressions.aggregates.distinct import scrambled
 from mrflow.runtime.expressions.aggregates.summary import fields, items
 from mrflow.runtime.expressions.flat import OWNER
 from mrflow.runtime.expressions.tree import Checked
@@ -25,7 +25,7 @@ def race(uniform: pl.Expr, weight: pl.Expr) -> pl.Expr:
 
 
 def draws(values: pl.Series) -> pl.Series:
-    return scrambled(values).reinterpret(signed=True)
+    return hashed([values]).reinterpret(signed=True)
 
 
 def within_size(values: pl.Expr, size: int, table: str) -> Checked:

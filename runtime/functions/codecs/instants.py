@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import polars as pl
 
 from mrflow.runtime.core.types import DATETIME
-from mrflow.runtime.data import kernels
 from mrflow.runtime.expressions.scope import collect
 from mrflow.runtime.functions.codecs.zoned import packed
 from mrflow.runtime.functions.series import IT, compute, only_where, retry
@@ -43,15 +42,8 @@ def parse_date(text: pl.Series) -> pl.Series:
         instants = parse_fields(rest, _USUAL, "UTC")
         return only_where(instants.dt.date(), instants.to_physical() % DAY == 0)
 
-    def quickly(rest: pl.Series) -> pl.Series:
-        dates = rest.str.to_date("%Y-%m-%d", strict=False, cache=False)
-        return retry(_with_full_year(dates, 1), rest, slowly)
-
-    if not kernels.pays(10 * len(text)):
-        return quickly(text)
-    from mrflow.runtime.data.kernels.texts import iso_dates
-
-    return retry(iso_dates(text), text, quickly)
+    dates = text.str.to_date("%Y-%m-%d", strict=False, cache=False)
+    return retry(_with_full_year(dates, 1), text, slowly)
 
 
 def parse_datetime(text: pl.Series) -> pl.Series:

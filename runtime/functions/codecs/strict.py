@@ -28,6 +28,7 @@ from mrflow.runtime.core.types import (
 from mrflow.runtime.functions.codecs import json_parts
 from mrflow.runtime.functions.codecs.instants import parse_date, parse_datetime
 from mrflow.runtime.functions.codecs.layouts import parse_layout
+from mrflow.runtime.functions.codecs.plain_values import plain_first
 from mrflow.runtime.functions.series import (
     each_element,
     each_row,
@@ -50,12 +51,22 @@ class Spelling:
     thousands: str | None = None
     date_format: str | None = None  # As for `strptime`.
 
+    def is_plain(self, type_: Type) -> bool:
+        """Whether it writes values of this type as programs do."""
+        return self.decimal == "." if is_number(type_) else self.date_format is None
+
 
 _USUAL = Spelling()
 
 
 def parse(text: pl.Series, type_: Type, spelling: Spelling = _USUAL) -> pl.Series:
     """Null where the text is no value of the type. Nested values are spelled as JSON."""
+    if spelling.is_plain(type_):
+        return plain_first(text, type_, lambda rest: _parse(rest, type_, spelling))
+    return _parse(text, type_, spelling)
+
+
+def _parse(text: pl.Series, type_: Type, spelling: Spelling) -> pl.Series:
     if is_number(type_):
         if spelling.decimal != "." or spelling.thousands:
             text = _respelled(text, spelling)

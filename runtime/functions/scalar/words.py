@@ -6,14 +6,13 @@ Functions that cut a string into a bag.
 import polars as pl
 
 from mrflow.runtime.core.types import LONG, STRING, Bag
-from mrflow.runtime.data import kernels
+from mrflow.runtime.data.kernels.arrow import Column
+from mrflow.runtime.data.kernels.lines import split_words
 from mrflow.runtime.expressions.tree import Expr, Function, Literal
 from mrflow.runtime.functions.calls import Env, call, shown_as, with_settings
 from mrflow.runtime.functions.coercion import coerce
 from mrflow.runtime.functions.declare import binder, builtin
-from mrflow.runtime.functions.series import only_where
 
-_LARGEST_BATCH = 1 << 31  # Arrow has 32 bits for an offset into text.
 _TOKENS = Bag(STRING, "token")
 _WHITE_SPACE = (
     " \t\n\x0b\x0c\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
@@ -22,34 +21,8 @@ _WHITE_SPACE = (
 
 
 def _cut(texts: pl.Series, separators: str) -> pl.Series:
-    """The pieces between any of these characters, without empty ones.
-
-    A split at one character is four times as fast as a regular expression for the pieces, and
-    looking for a byte in the whole batch costs next to nothing. So the other separators are turned
-    into the first, and only if the batch may hold them.
-    """
-    first, others = separators[0], separators[1:]
-    batch = _joined(texts, first)
-    leading = {byte for byte in {other.encode()[0] for other in others} if byte in batch}
-    if suspects := [other for other in others if other.encode()[0] in leading]:
-        codes = "".join(f"\\x{{{ord(other):x}}}" for other in suspects)
-        # A byte that starts a wide space more often starts a curly quote.
-        if min(leading) < 0x80 or texts.str.contains(f"[{codes}]").any():
-            texts = texts.str.replace_all(f"[{codes}]", first.replace("$", "$$"))
-            batch = _joined(texts, first)
-    if not (first.isascii() and kernels.pays(len(batch)) and len(batch) < _LARGEST_BATCH):
-        return texts.str.split(first).list.filter(pl.element() != "")
-    from mrflow.runtime.data.kernels.texts import split
-
-    lists = split(batch, ord(first), texts.str.len_bytes().fill_null(0))
-    return only_where(lists, texts.is_not_null()).alias(texts.name)
-
-
-def _joined(texts: pl.Series, separator: str) -> bytes:
-    """With the separator after each."""
-    ended = pl.concat([texts.fill_null(""), pl.Series([""])])
-    batch: bytes = ended.str.join(separator).cast(pl.Binary).item()
-    return batch
+    """The pieces between any of these characters, without empty ones."""
+    return split_words(Column(texts.cast(pl.String)), [each.encode() for each in separators])
 
 
 @builtin(STRING, returns=Bag(STRING, "word"), eager=True)
@@ -79,7 +52,6 @@ def tokenize(env: Env, text: Expr, separators: Expr | None = None) -> Expr:
 
 def _bind_tokenize(env: Env, text: Expr, separators: str) -> Expr:
     template = shown_as("TOKENIZE", 1, separators)
-    separators = separators or "\U0010ffff"  # Unicode reserves it as no character.
     function = Function("TOKENIZE", _cut, (separators,), eager=True, template=template)
     return call(function, [text], _TOKENS, env)
 

@@ -17,13 +17,13 @@ from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Request
 from mrflow.runtime.io.csv.cursor import Cursor, guess_start
 from mrflow.runtime.io.csv.header import Head, Layout, first_chunk
-from mrflow.runtime.io.csv.structure import Structure, examine
 from mrflow.runtime.io.files.blocks import FULL_BLOCK, Block, blocks
 from mrflow.runtime.io.files.chunks import Chunk, chunks
 from mrflow.runtime.io.files.lines import TextReader
 from mrflow.runtime.io.files.reader import Piece, Rows
 
-Parse = Callable[[Block, Structure, Layout], Rows]
+# Takes a block and whether its last record may be unfinished, and if it is says where that begins.
+Parse = Callable[[Block, Layout, bool], tuple[Rows, int | None]]
 
 _GLANCE_REACH = 4 << 10  # How far around a glance looks for quotes. A bisection takes thousands.
 
@@ -59,10 +59,10 @@ class Delimited(TextReader):
                 goes_on = self._goes_on(chunk, cursor)
                 if goes_on or size >= FULL_BLOCK:
                     block, held, size = Block(held), [], 0
-                    structure = examine(block, layout.dialect, goes_on)
-                    yield parse(block, structure, layout)
-                    if structure.unfinished is not None:
-                        tail = chunk.after(structure.unfinished - 1 - block.edges[-2])
+                    rows, unfinished = parse(block, layout, goes_on)
+                    yield rows
+                    if unfinished is not None:
+                        tail = chunk.after(unfinished - 1 - block.edges[-2])
                         held.append(cursor.finish(tail, layout.dialect))
             extent.end = min(cursor.position, piece.file.size)
         if head is not None:
@@ -114,4 +114,4 @@ class Delimited(TextReader):
 
 def _closed(held: list[Chunk], layout: Layout, parse: Parse) -> Iterator[Rows]:
     for block in blocks(held):
-        yield parse(block, examine(block, layout.dialect), layout)
+        yield parse(block, layout, False)[0]

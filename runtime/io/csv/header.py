@@ -14,9 +14,8 @@ from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.csv.syntax import Dialect, syntax_of
-from mrflow.runtime.io.files.chunks import ENCODING_HINT, Chunk, Coding, chunks
+from mrflow.runtime.io.files.chunks import ENCODING_HINT, Chunk, Coding, chunks, is_utf8
 from mrflow.runtime.io.files.reader import Piece
-from mrflow.runtime.io.files.vectors import is_utf8
 
 TOP_SIZE = 256 << 10  # The header ends within this many bytes.
 DELIMITERS = ",;\t|"

@@ -11,15 +11,13 @@ import polars as pl
 from mrflow.runtime.core import counters
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import DOUBLE, LONG, STRING, Schema
+from mrflow.runtime.core.types import STRING, Schema
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords, Finding
 from mrflow.runtime.data.batches import Locate
 from mrflow.runtime.fs.file import File
-from mrflow.runtime.functions.codecs import Spelling
 from mrflow.runtime.io.base import Request
 from mrflow.runtime.io.csv import inference
 from mrflow.runtime.io.csv.delimited import Delimited, Parse
-from mrflow.runtime.io.csv.fields import split_fields, without
 from mrflow.runtime.io.csv.header import (
     Head,
     Layout,
@@ -28,15 +26,13 @@ from mrflow.runtime.io.csv.header import (
     locate_records,
     quotes_everything,
 )
-from mrflow.runtime.io.csv.misfits import Misfits, empty_rows, find_misfits
+from mrflow.runtime.io.csv.records import Records
 from mrflow.runtime.io.csv.sampling import sample, sampled_files
-from mrflow.runtime.io.csv.structure import Structure
 from mrflow.runtime.io.files.blocks import Block
 from mrflow.runtime.io.files.chunks import Chunk
 from mrflow.runtime.io.files.reader import Rows
-from mrflow.runtime.io.files.vectors import positions
 from mrflow.runtime.io.guesses import NEW_COLUMN, new_column
-from mrflow.runtime.io.values import Column, convert, convert_frame, is_huge
+from mrflow.runtime.io.values import Column, convert, convert_frame
 
 _EMPTY_ROWS = "a CSV row of empty fields was read as nulls; skip_empty=true leaves such rows out"
 _TEXT = Column("", STRING)
@@ -146,38 +142,44 @@ class _Parser:
         indexes = {name: index for index, name in enumerate(reader.schema.names)}
         self._indexes = [indexes[name] for name in request.columns]
         self._columns = [reader.columns[index] for index in self._indexes]
-        # Polars' parser makes numbers faster than a cast does, but gives up the whole block
-        # at the first that it cannot read. It is used until that happens.
-        self._native = {column.name for column in self._columns if _is_plain_number(column)}
 
-    def parse(self, block: Block, structure: Structure, layout: Layout) -> Rows:
-        misfits = find_misfits(block, structure, layout.width)
-        frame, dropped = self._fields(structure, layout, misfits), misfits.rows
-        if self._reader.skip_empty is not False:
-            empty = empty_rows(block, structure, frame, misfits, layout.all_quoted)
-            if self._reader.skip_empty:
-                dropped = pl.concat([dropped, empty])
-            else:
-                counters.warn(_EMPTY_ROWS, len(empty))
-        frame, lines = without(frame, structure.edges, dropped)
-        locate = block.rows(frame, lines, structure.length_at).locate
-        texts, (frame, failed, rejected) = frame, convert_frame(frame, self._columns, locate)
+    def parse(self, block: Block, layout: Layout, open_ended: bool) -> tuple[Rows, int | None]:
+        # A column that the file lacks is read from past the end of each record, and so is null.
+        found = (layout.positions[index] for index in self._indexes)
+        places, skip_empty = (
+            [layout.width if at is None else at for at in found],
+            self._reader.skip_empty,
+        )
+        records = Records(
+            block,
+            layout.dialect,
+            places,
+            layout.width,
+            open_ended=open_ended,
+            skips_empty=bool(skip_empty),
+            quotes_empty=layout.all_quoted,
+        )
+        counters.warn(_EMPTY_ROWS, records.empty_rows if skip_empty is None else 0)
+        texts = self._texts(records, layout)
+        locate = records.rows(texts).locate
+        frame, failed, rejected = convert_frame(texts, self._columns, locate)
         if failed is not None:
-            self._report_narrow_types(texts.filter(failed), lambda n: locate(positions(failed)[n]))
-        self._bad.add(_in_order(misfits.records, rejected))
-        if failed is not None:
-            frame, lines = without(frame, lines, positions(failed))
-        return block.rows(frame, lines, structure.length_at)
+            self._report_narrow_types(texts.filter(failed), lambda n: locate(failed.arg_true()[n]))
+        self._bad.add(_in_order(records.misfits(), rejected))
+        rows = (
+            records.rows(frame) if failed is None else records.rows(frame.filter(~failed), ~failed)
+        )
+        return rows, records.unfinished
 
     def _report_narrow_types(self, texts: pl.DataFrame, locate: Locate) -> None:
         """Among rows that failed, finds the values for which inference would widen a type."""
         found = []
         for column in self._columns:
-            if (wider := inference.widened(column)) and texts[column.name].dtype == pl.String:
+            if wider := inference.widened(column):
                 text = texts[column.name]
-                rows = positions(
+                rows = (
                     convert(text, column)[0].is_null() & convert(text, wider)[0].is_not_null()
-                )
+                ).arg_true()
                 if (
                     row := next((n for n in rows if inference.needs_wider(column, text[n])), -1)
                 ) >= 0:
@@ -187,61 +189,20 @@ class _Parser:
             record = BadRecord(f"`{column.name}` is not a {column.type}", locate(row), repr(value))
             self._bad.wrong_guess(self._reader, [("wider", c.name) for _, c, _ in found], record)
 
-    def _fields(self, structure: Structure, layout: Layout, misfits: Misfits) -> pl.DataFrame:
-        """The requested columns of every record, as numbers or as text."""
-        height = len(structure.widths)
-        if not self._columns or not height:
-            return pl.DataFrame(schema={c.name: pl.String for c in self._columns}, height=height)
-        # A column that the file lacks is read from past the end of each record, and so is null.
-        found = (layout.positions[index] for index in self._indexes)
-        places = [layout.width if place is None else place for place in found]
-        if texts := structure.texts(places, misfits.rows):
-            pairs = zip(texts, self._columns, strict=True)
-            frame = pl.DataFrame([text.alias(column.name) for text, column in pairs])
-        else:
-            frame = self._parsed(structure, places, misfits)
-        assert frame.height == height, "the parser and the check of structure disagree"
-        if layout.all_quoted:
-            frame = pl.DataFrame([_empty_as_null(each) for each in frame])
+    def _texts(self, records: Records, layout: Layout) -> pl.DataFrame:
+        texts = records.fields
         if layout.spaced:
-            frame = frame.with_columns(pl.col(pl.String).str.strip_prefix(" ").replace("", None))
-        return frame
-
-    def _parsed(self, structure: Structure, places: list[int], misfits: Misfits) -> pl.DataFrame:
-        dialect = structure.dialect if structure.quoted else replace(structure.dialect, quote="")
-        native = self._native if len(set(places)) == len(places) else set()
-        if any(c.inferred for c in self._columns if c.name in native) and structure.may_hold_code():
-            native = native - {column.name for column in self._columns if column.inferred}
-            self._native = native  # Another column may have a code in every block.
-        wanted = {
-            column.name: (place, column.type.dtype if column.name in native else pl.String())
-            for column, place in zip(self._columns, places, strict=True)
-        }
-        try:
-            frame = split_fields(structure.data, dialect, wanted, misfits.valid_text)
-        except pl.exceptions.ComputeError:
-            if not native:
-                raise
-            frame = None
-        # It also takes `1e999` for infinity, and rounds a long id.
-        if frame is None or any(is_huge(each) for each in frame if each.dtype == pl.Float64):
-            self._native = set()
-            return self._parsed(structure, places, misfits)
-        return frame
+            texts = [text.str.strip_prefix(" ") for text in texts]
+        if layout.spaced or layout.all_quoted:
+            texts = list(map(_empty_as_null, texts))
+        named = [text.alias(column.name) for text, column in zip(texts, self._columns, strict=True)]
+        return pl.DataFrame(named or None, height=records.height)
 
 
 def _empty_as_null(values: pl.Series) -> pl.Series:
-    if values.dtype != pl.String or not (empty := values == "").any():
+    if not (empty := values == "").any():
         return values
     return values.zip_with(~empty, values.clear(1))
-
-
-def _is_plain_number(column: Column) -> bool:
-    """An inferred whole number is read as text, which shows a leading zero."""
-    plain = column.null is None and column.spelling == Spelling(
-        date_format=column.spelling.date_format
-    )
-    return plain and (column.type == DOUBLE or (column.type == LONG and not column.inferred))
 
 
 def _in_order(*records: Iterator[BadRecord]) -> Iterator[BadRecord]:

@@ -1,4 +1,4 @@
-"""What a CSV record is, one record at a time. `structure` must agree with this on every block.
+"""What a CSV record is, one record at a time. The scanner must agree with this on every block.
 
 A quote opens a field only as its first character, and stands for itself anywhere else. A record
 whose quotes are wrong ends with the line on which the faulty field began, so that it cannot swallow
@@ -37,12 +37,10 @@ class Syntax:
         d, q = re.escape(dialect.delimiter), re.escape(dialect.quote) or r"\n"
         quoted = rf"{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*{q}(?!{q})" if dialect.quote else "(?!)"
         bare = rf"(?!{q})[^{d}\n]*+|(?=\n)"
-        first = rf"(?<![^{d}\n])"
         self._quoted = _compile(quoted)
         self._leading = _compile(rf"(?:(?:{quoted}|{bare}){d})*")
         self._last = _compile(rf"(?:{quoted}\r?|{bare})\n")
         self._field = _compile(rf"(?:({quoted})\r?|([^{d}\n]*+))[{d}\n]")
-        self._stray = _compile(rf"{first}(?:{quoted}|([^{d}\n{q}]++{q}[^{d}\n]*+))")
         self._opening_backwards = _compile(rf"[^{d}\r\n{q}]{q}[{d}\n]")
         self.all_quoted = _compile(rf"(?:{quoted}(?:{d}{quoted})*)?\r?\n")
         self.needless_quotes = _compile(rf"[{d}\n]{q}[^{d}\r\n{q}]++{q}[{d}\r\n]")
@@ -74,17 +72,6 @@ class Syntax:
             )
             for quoted, bare in self._field.findall(data, record.start, record.end)
         ]
-
-    def requoted(self, record: bytes) -> bytes:
-        """The same fields with each quote that stands for itself, as in `5" nail`, escaped."""
-        quote = self.quote
-
-        def escape(match: re.Match[bytes]) -> bytes:
-            if match[1] is None:
-                return match[0]
-            return quote + match[1].removesuffix(b"\r").replace(quote, quote * 2) + quote
-
-        return self._stray.sub(escape, record)
 
     def guess_start(self, data: bytes, line: int) -> int:
         """Where the first record at or after the start of a line likely begins.

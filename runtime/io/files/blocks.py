@@ -1,21 +1,20 @@
-"""Chunks of one file or many in, one buffer to parse out, with the way back to each line."""
+"""Joins chunks of files into one buffer to parse, and knows where each line came from."""
 
 from __future__ import annotations
 
 import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, chain, pairwise
 
 import polars as pl
 
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.data.batches import Place
-from mrflow.runtime.io.files.chunks import ENCODING_HINT, Chunk
+from mrflow.runtime.data.kernels import lines as kernels
+from mrflow.runtime.io.files.chunks import ENCODING_HINT, Chunk, is_utf8
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Rows, Runs
-from mrflow.runtime.io.files.vectors import Positions, byte_values, indexes, is_utf8, positions
 
 NOT_TEXT = "the text is not valid in its encoding"
 FULL_BLOCK = BLOCK_SIZE * 3 // 4
@@ -32,13 +31,9 @@ class Block:
         self.data = b"".join([first, *(memoryview(data)[1:] for data in others)])
 
     @cached_property
-    def values(self) -> pl.Series:
-        return byte_values(self.data)
-
-    @cached_property
-    def breaks(self) -> Positions:
+    def breaks(self) -> pl.Series:
         """The position of the line break before each line, and of the last one."""
-        return Positions(self.values == ord("\n"))
+        return kernels.positions_of(kernels.copy_of(self.data), ord("\n"))
 
     @cached_property
     def edges(self) -> list[int]:
@@ -65,14 +60,11 @@ class Block:
     def _first_lines(self) -> list[int]:
         if len(self.chunks) == 1:
             return [0]
-        return self.breaks.all.search_sorted(indexes(self.edges)).to_list()
-
-    def line_at(self, position: int) -> int:
-        return self.breaks.before(position) - 1
+        return self.breaks.search_sorted(pl.Series(self.edges, dtype=pl.UInt32)).to_list()
 
     def invalid_lines(self) -> list[int]:
-        """The lines that are not UTF-8."""
-        return [] if is_utf8(self.data) else [self.line_at(start) for start, _ in self._invalid()]
+        """Where each line that is not UTF-8 begins."""
+        return [] if is_utf8(self.data) else [start for start, _ in self._invalid()]
 
     def _invalid(self) -> Iterator[tuple[int, int]]:
         """Where each begins, and its line break."""
@@ -90,7 +82,7 @@ class Block:
 
     def lines(self, bad: BadRecords) -> tuple[pl.Series, pl.Series | None]:
         """Each line without its ending. If some are not UTF-8, the others and their numbers."""
-        with suppress(pl.exceptions.ComputeError):
+        if is_utf8(self.data):
             return split_lines(self.data), None
         # A mark in place of each shows their numbers, which saves finding every line break.
         spans, view, mark = list(self._invalid()), memoryview(self.data), os.urandom(16).hex()
@@ -100,14 +92,14 @@ class Block:
         valid = lines != mark
         bad.add(
             BadRecord(NOT_TEXT, self._place(line, start - 1, end), hint=ENCODING_HINT)
-            for line, (start, end) in zip(positions(~valid), spans, strict=True)
+            for line, (start, end) in zip((~valid).arg_true(), spans, strict=True)
         )
-        return lines.filter(valid), positions(valid)
+        return lines.filter(valid), valid.arg_true()
 
     def rows(
         self,
         frame: pl.DataFrame,
-        lines: pl.Series | None = None,
+        lines: pl.Series | Callable[[], pl.Series] | None = None,
         lengths: Callable[[int], int] = lambda line: 1,
     ) -> Rows:
         """`lines` has the line on which each row begins, unless each line is a row.
@@ -115,23 +107,28 @@ class Block:
         `lengths` gives the number of lines in the record that begins on a line.
         """
 
+        @cache
+        def firsts() -> pl.Series | None:
+            return lines() if callable(lines) else lines
+
         def locate(row: int) -> Place:
-            line = row if lines is None else lines[row]
+            line = row if (own := firsts()) is None else own[row]
             return self.place(line, lengths(line))
 
         def runs() -> Runs:
             edges = self._first_lines
-            if lines is not None:
-                edges = lines.search_sorted(pl.Series(edges, dtype=lines.dtype)).to_list()
+            if (own := firsts()) is not None:
+                edges = own.search_sorted(pl.Series(edges, dtype=own.dtype)).to_list()
             pairs = zip(self.chunks, pairwise(edges), strict=True)
             return [(chunk.file, end - start) for chunk, (start, end) in pairs]
 
-        return Rows(frame, locate, self.chunks[0].file if len(self.chunks) == 1 else runs)
+        file = self.chunks[0].file
+        return Rows(frame, locate, file if all(c.file is file for c in self.chunks) else runs)
 
 
 def split_lines(data: bytes) -> pl.Series:
     """Of UTF-8 that begins with a line break."""
-    return pl.scan_lines(data).collect(engine="in-memory").to_series().slice(1)
+    return kernels.split_lines(kernels.copy_of(data))
 
 
 def blocks(chunks: Iterable[Chunk]) -> Iterator[Block]:

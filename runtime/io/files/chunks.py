@@ -1,7 +1,6 @@
 """Reads a piece of a text file as chunks of whole lines, in UTF-8.
 
-Every chunk begins and ends with a line break. So each line stands between two, and Polars never
-takes the first bytes of a buffer for those of a compressed file.
+Every chunk begins and ends with a line break, so that each line stands between two.
 """
 
 from __future__ import annotations
@@ -11,6 +10,8 @@ import io
 from collections.abc import Iterator
 from functools import cache
 from typing import BinaryIO
+
+import polars as pl
 
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.frozen import frozen
@@ -74,6 +75,16 @@ class Chunk:
             return self
         line = None if self.line is None else self.line + self.data.count(b"\n", 0, at)
         return Chunk(self.file, self.data[at:], self.offset + at, line)
+
+
+def is_utf8(data: bytes) -> bool:
+    if data.isascii():
+        return True
+    try:  # Polars checks this several times faster than Python decodes.
+        pl.Series([data], dtype=pl.Binary).cast(pl.String)
+    except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
+        return False
+    return True
 
 
 def chunks(piece: Piece, coding: Coding, size: int = BLOCK_SIZE) -> Iterator[Chunk]:

@@ -12,10 +12,9 @@ import polars as pl
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecords
-from mrflow.runtime.data.batches import Locate
+from mrflow.runtime.data.batches import Locate, counting
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import NO_GAPS, Extent, Gaps, Key, Request
-from mrflow.runtime.io.files.vectors import counting
 
 BLOCK_SIZE = 4 << 20  # Bytes in a batch: smaller ones parse slower, and larger ones cost memory.
 

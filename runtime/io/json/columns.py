@@ -1,6 +1,6 @@
-"""Decoded objects in, typed columns out, with the reason for each object that does not fit.
+"""Builds typed columns from decoded objects, with the reason for each object that does not fit.
 
-This is the way for whatever Polars' parser would change or refuse. It works a column at a time, so
+This is the way for whatever the scanner leaves out. It works a column at a time, so
 that Polars still converts the values.
 """
 

@@ -1,10 +1,9 @@
-"""JSON records in, rows out. Polars parses the lines that pass a gate, and Python the rest."""
+"""Reads JSON records. The scanner takes those that the schema expects, and Python the rest."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -12,24 +11,20 @@ import polars as pl
 
 from mrflow.runtime.core.counters import warn
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords, Finding
-from mrflow.runtime.data.batches import Place
+from mrflow.runtime.data.batches import Place, counting
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Request
 from mrflow.runtime.io.files.blocks import Block
 from mrflow.runtime.io.files.lines import LineReader
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Rows
-from mrflow.runtime.io.files.vectors import counting
-from mrflow.runtime.io.json import gate
+from mrflow.runtime.io.json import scanning
 from mrflow.runtime.io.json.columns import ColumnBuilder, Misfit, describe, unknown_keys
 from mrflow.runtime.io.json.documents import Document, documents, has_lines
 from mrflow.runtime.io.json.guess import STATED, Guess
-from mrflow.runtime.io.json.values import Invalid, record, records
-from mrflow.runtime.io.values import Column, convert
+from mrflow.runtime.io.json.values import Invalid, record
 
-_SAMPLES, _MOST_GATES, _MOST_NEW_GATES = 64, 6, 3
 _DECODED_AT_ONCE = BLOCK_SIZE // 4  # As Python's objects, text takes ten times the room.
 _OVERHEAD = 100  # Bytes that Python takes for a record, however short.
 _CAN_JUDGE = 1 << 16  # Bytes at the top of a file, in which a key that is never met is suspect.
@@ -67,7 +62,7 @@ class JsonLines(LineReader):
         self._warn_of_absent_keys(block, wanted)
         lines, valid = block.lines(bad)
         if valid is None:
-            numbers, frame = self.decode(lines, wanted, block.place, bad, block.data)
+            numbers, frame = self.decode(lines, wanted, block.place, bad)
             return block.rows(frame, numbers)
         numbers, frame = self.decode(lines, wanted, lambda n: block.place(valid[n]), bad)
         return block.rows(frame, valid[numbers])
@@ -78,15 +73,14 @@ class JsonLines(LineReader):
         wanted: Schema,
         place: Callable[[int], Place],
         bad: BadRecords,
-        data: bytes | None = None,
     ) -> Part:
-        """The rows of the lines that are neither blank nor bad. `data` is the lines, joined."""
-        parts: list[Part] = []
-        numbers, passes = counting(len(lines)), self._passes(lines, wanted)
-        if passes.any():
-            whole = data if passes.all() else None
-            parts, refused = _parse(lines.filter(passes), numbers.filter(passes), wanted, whole)
-            passes = passes.scatter(refused, False) if refused else passes
+        """The rows of the lines that are neither blank nor bad."""
+        known = self.schema.names if self.closed else None
+        passes, frame = scanning.scan(lines, wanted, self.inferred, known)
+        numbers = counting(len(lines))
+        if frame.height == len(lines):
+            return numbers, frame
+        parts = [(numbers.filter(passes), frame)]
         rest = zip(numbers.filter(~passes), lines.filter(~passes), strict=True)
         filled = ((n, text) for n, text in rest if text.strip())
         for texts in _batched(filled, lambda each: len(each[1]), _DECODED_AT_ONCE):
@@ -137,33 +131,6 @@ class JsonLines(LineReader):
             return BadRecord(f"the key `{name}` is new", place)
         hint = f"its type was inferred from a sample; {advice}" if column in self.inferred else None
         return BadRecord(f"`{name}` is not a {misfit.type}", place, describe(misfit), hint=hint)
-
-    def _passes(self, lines: pl.Series, wanted: Schema) -> pl.Series:
-        """Tries the gates that have served so far, then learns new ones while that pays."""
-        gates, passes = _gates(self, wanted), lines.is_null().clear(len(lines)).fill_null(False)
-        for tried in range(len(gates) + _MOST_NEW_GATES):
-            rest = lines.filter(~passes)
-            if len(rest) < thresholds.few_json_lines:
-                break
-            pattern = gates[tried] if tried < len(gates) else self._learn(rest, wanted)
-            try:
-                more = rest.str.contains(pattern)
-            except pl.exceptions.ComputeError:  # It has too many keys to compile.
-                break
-            passes = passes.scatter((~passes).arg_true().filter(more), True) if tried else more
-            if tried == len(gates):
-                if more.sum() < thresholds.few_json_lines // 2:
-                    break
-                gates.append(pattern)
-        del gates[:-_MOST_GATES]
-        return passes
-
-    def _learn(self, lines: pl.Series, wanted: Schema) -> str:
-        texts = lines.gather_every(max(1, len(lines) // _SAMPLES))
-        samples = list(records(texts))
-        return gate.learn(
-            samples, wanted, self.inferred, self.schema.names if self.closed else None
-        )
 
     def _warn_of_absent_keys(self, block: Block, wanted: Schema) -> None:
         """A misspelt name in AS would otherwise be a column of nulls."""
@@ -217,12 +184,6 @@ class Json(JsonLines):
         return Rows(frame, lambda row: place(numbers[row]), runs)
 
 
-@lru_cache(maxsize=16)
-def _gates(reader: JsonLines, wanted: Schema) -> list[str]:
-    """Kept from block to block. They decide only which parser gets a line, and never its row."""
-    return []
-
-
 def _batched(items: Iterable[Any], size: Callable[[Any], int], most: int) -> Iterator[list[Any]]:
     held, total = [], 0
     for item in items:
@@ -232,36 +193,6 @@ def _batched(items: Iterable[Any], size: Callable[[Any], int], most: int) -> Ite
             held, total = [], 0
     if held:
         yield held
-
-
-def _parse(
-    lines: pl.Series, numbers: pl.Series, wanted: Schema, data: bytes | None = None
-) -> tuple[list[Part], list[int]]:
-    """What Polars makes of lines, and the numbers of those that it refuses or cannot convert."""
-    dtypes = {f.name: pl.String() if gate.is_read_as_text(f.type) else f.type.dtype for f in wanted}
-    data = data or b"\n" + lines.str.join("\n").cast(pl.Binary).item()
-    try:
-        frame = pl.scan_ndjson(data, schema=dtypes or {"\0": pl.String}).collect()
-    except pl.exceptions.PolarsError:
-        frame = pl.DataFrame()
-    if frame.height != len(lines):
-        if len(lines) <= thresholds.few_json_lines // 4 + 1:
-            return [], numbers.to_list()
-        half = len(lines) // 2
-        one = _parse(lines[:half], numbers[:half], wanted)
-        other = _parse(lines[half:], numbers[half:], wanted)
-        return one[0] + other[0], one[1] + other[1]
-    columns, failed = [], None
-    for field in wanted:
-        values, wrong = frame[field.name], None
-        if gate.is_read_as_text(field.type):
-            values, wrong = convert(values, Column(field.name, field.type))
-        columns.append(values)
-        failed = failed if wrong is None else wrong if failed is None else failed | wrong
-    frame = pl.DataFrame(columns or None, height=len(lines))
-    if failed is None:
-        return [(numbers, frame)], []
-    return [(numbers.filter(~failed), frame.filter(~failed))], numbers.filter(failed).to_list()
 
 
 def _merged(parts: list[Part], wanted: Schema) -> Part:

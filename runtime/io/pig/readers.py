@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,23 +17,25 @@ from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.functions.codecs import parse_pig
-from mrflow.runtime.functions.codecs.raw_bytes import as_characters, escaped, needs_escaping
+from mrflow.runtime.functions.codecs.raw_bytes import (
+    as_characters,
+    escaped,
+    needs_escaping,
+    unescaped,
+)
 from mrflow.runtime.io.base import Request
 from mrflow.runtime.io.csv.delimited import Delimited, Parse
-from mrflow.runtime.io.csv.fields import split_fields, without
 from mrflow.runtime.io.csv.header import Head, Layout
-from mrflow.runtime.io.csv.misfits import find_misfits
-from mrflow.runtime.io.csv.structure import Structure, structure_of
+from mrflow.runtime.io.csv.records import Records
 from mrflow.runtime.io.csv.syntax import Dialect, syntax_of
 from mrflow.runtime.io.files.blocks import Block, split_lines
-from mrflow.runtime.io.files.chunks import Chunk
+from mrflow.runtime.io.files.chunks import Chunk, is_utf8
 from mrflow.runtime.io.files.lines import LineReader
 from mrflow.runtime.io.files.reader import Reader, Rows
-from mrflow.runtime.io.files.vectors import counting, is_utf8, positions, to_bytes
 from mrflow.runtime.io.load import OPEN_ROW
 
 Tag = Literal["file", "path"]
-_BREAK, _RETURN = b"\n\r"
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _NOT_TEXT = "bytes that are not UTF-8 were read as U+FFFD; the loader takes encoding='cp1252'"
 
 
@@ -77,15 +80,17 @@ class Fields(_Unquoted):
     tag: Tag | None = None  # What the first field holds of the file's name.
 
     def parse(self, block: Block, request: Request, bad: BadRecords) -> Rows:
-        data, lines = _hadoop_lines(block)
+        text, lines = _hadoop_lines(block)
         names = self.schema.names
         stored = names[bool(self.tag) :]
-        if OPEN_ROW in request.columns:
-            frame = _split(split_lines(data), self.delimiter).alias(OPEN_ROW).to_frame()
-        elif self.delimiter == "\n":
-            frame = _as_first_field(split_lines(data).replace("", None), stored)
+        if self.delimiter == "\n":
+            fields = split_lines(text.data).replace("", None)
+            if OPEN_ROW in request.columns:
+                frame = fields.to_frame().select(pl.list(pl.first()).alias(OPEN_ROW))
+            else:
+                frame = _as_first_field(fields, stored)
         else:
-            frame = _by_position(data, Dialect(self.delimiter, ""), stored, request)
+            frame, _ = _fields(text, Dialect(self.delimiter, ""), stored, request)
         rows = block.rows(frame, lines)
         if self.tag and names[0] in request.columns:
             (tags,) = rows.spread(self._tags)
@@ -106,8 +111,8 @@ class Lines(_Unquoted):
     """TextLoader."""
 
     def parse(self, block: Block, request: Request, bad: BadRecords) -> Rows:
-        data, lines = _hadoop_lines(block)
-        frame = _as_first_field(split_lines(data), self.schema.names)
+        text, lines = _hadoop_lines(block)
+        frame = _as_first_field(split_lines(text.data), self.schema.names)
         return block.rows(self.typed(frame, request), lines)
 
 
@@ -126,35 +131,29 @@ class Quoted(_Lenient, Delimited):
         return partial(self._parse, request, bad)
 
     def _parse(
-        self, request: Request, bad: BadRecords, block: Block, structure: Structure, layout: Layout
-    ) -> Rows:
-        misfits = find_misfits(block, structure, None)
-        bad.add(misfits.records)
-        if OPEN_ROW in request.columns:
-            frame = _open_rows(structure)
-        else:
-            frame = _by_position(_valid(structure.data), self.dialect, self.schema.names, request)
-            frame = frame if frame.width else pl.DataFrame(height=len(structure.widths))
-        frame, lines = without(frame, structure.edges, misfits.rows)
-        return block.rows(self.typed(frame, request), lines, structure.length_at)
+        self, request: Request, bad: BadRecords, block: Block, layout: Layout, open_ended: bool
+    ) -> tuple[Rows, int | None]:
+        text = _as_text(block)
+        frame, records = _fields(text, self.dialect, self.schema.names, request, open_ended)
+        bad.add(records.misfits())
+        unfinished = records.unfinished
+        if unfinished is not None and text is not block:
+            unfinished = len(unescaped(text.data[:unfinished]))
+        return records.rows(self.typed(frame, request)), unfinished
 
 
-def _hadoop_lines(block: Block) -> tuple[bytes, pl.Series | None]:
+def _hadoop_lines(block: Block) -> tuple[Block, pl.Series | None]:
     """Valid text in which a lone carriage return ends a line, and the block's line for each."""
-    if b"\r" not in block.data:
-        return _valid(block.data), None
-    values = block.values
-    returns = positions(values == _RETURN)
-    lone = returns.filter(values[returns + 1] != _BREAK)
-    if not len(lone):
-        return _valid(block.data), None
-    values = values.clone().scatter(lone, _BREAK)
-    lines = block.breaks.all.search_sorted(positions(values == _BREAK), "right") - 1
-    return _valid(to_bytes(values)), lines
+    if b"\r" not in block.data or not _LONE_RETURN.search(block.data):
+        return _as_text(block), None
+    text = Block([replace(c, data=_LONE_RETURN.sub(b"\n", c.data)) for c in block.chunks])
+    return _as_text(text), block.breaks.search_sorted(text.breaks, "right") - 1
 
 
-def _valid(data: bytes) -> bytes:
-    return data if is_utf8(data) and not needs_escaping(data) else escaped(data)
+def _as_text(block: Block) -> Block:
+    if is_utf8(block.data) and not needs_escaping(block.data):
+        return block
+    return Block([replace(chunk, data=escaped(chunk.data)) for chunk in block.chunks])
 
 
 def _as_first_field(lines: pl.Series, names: Sequence[str]) -> pl.DataFrame:
@@ -163,35 +162,17 @@ def _as_first_field(lines: pl.Series, names: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame(columns) if columns else pl.DataFrame(height=len(lines))
 
 
-def _by_position(
-    data: bytes, dialect: Dialect, names: Sequence[str], request: Request
-) -> pl.DataFrame:
-    wanted = {name: (n, pl.String()) for n, name in enumerate(names) if name in request.columns}
-    if not wanted:
-        return pl.DataFrame(height=data.count(b"\n") - 1)
-    places = [place for place, _ in wanted.values()]
-    if texts := structure_of(data, dialect).texts(places, counting(0)):
-        frame = pl.DataFrame(dict(zip(wanted, texts, strict=True)))
-    else:
-        frame = split_fields(data, dialect, wanted)
-    return frame.with_columns(pl.all().replace("", None)) if dialect.quote else frame
-
-
-def _split(lines: pl.Series, delimiter: str) -> pl.Series:
-    """An empty field is null."""
-    rows = lines.str.split(delimiter)
-    if rows.explode().str.len_bytes().min() == 0:
-        return rows.list.eval(pl.when(pl.element() != "").then(pl.element()))
-    return rows
-
-
-def _open_rows(structure: Structure) -> pl.DataFrame:
-    """Parses a field to a line, as a column for each position could take any amount of memory."""
-    values, dialect = structure.values, structure.dialect
-    separators = positions((values == ord(dialect.delimiter)) | (values == _BREAK))
-    ends = separators.filter(structure.is_outside)
-    data = _valid(to_bytes(values.clone().scatter(ends, _BREAK)))
-    fields = split_fields(data, dialect, {OPEN_ROW: (0, pl.String())})
-    rows = structure.widths.cum_sum().search_sorted(counting(fields.height), "right")
-    grouped = fields.group_by(rows.alias("row"), maintain_order=True)
-    return grouped.agg(pl.first().replace("", None)).drop("row")
+def _fields(
+    text: Block, dialect: Dialect, names: Sequence[str], request: Request, open_ended: bool = False
+) -> tuple[pl.DataFrame, Records]:
+    """An empty field is null, even in quotes."""
+    if OPEN_ROW in request.columns:
+        records = Records(text, dialect, None, open_ended=open_ended)
+        (rows,) = records.fields
+        rows = rows.list.eval(pl.element().replace("", None)) if dialect.quote else rows
+        return rows.alias(OPEN_ROW).to_frame(), records
+    wanted = {name: place for place, name in enumerate(names) if name in request.columns}
+    records = Records(text, dialect, list(wanted.values()), open_ended=open_ended)
+    fields = (field.replace("", None) if dialect.quote else field for field in records.fields)
+    columns = [field.alias(name) for field, name in zip(fields, wanted, strict=True)]
+    return pl.DataFrame(columns or None, height=records.height), records

@@ -11,7 +11,6 @@ from mrflow.runtime.io.files.blocks import Block
 from mrflow.runtime.io.files.chunks import Coding
 from mrflow.runtime.io.files.lines import LineReader
 from mrflow.runtime.io.files.reader import Reader, Rows
-from mrflow.runtime.io.files.vectors import positions
 from mrflow.runtime.io.load import Load
 from mrflow.runtime.io.values import Column, convert_frame
 
@@ -38,6 +37,6 @@ class Text(LineReader):
         frame, failed, rejected = convert_frame(rows.frame, [column], rows.locate)
         if failed is not None:
             bad.add(rejected)
-            numbers = positions(~failed) if numbers is None else numbers.filter(~failed)
+            numbers = (~failed).arg_true() if numbers is None else numbers.filter(~failed)
             frame = frame.filter(~failed)
         return block.rows(frame, numbers)

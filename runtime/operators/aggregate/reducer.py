@@ -1,7 +1,6 @@
 """Reduces the rows or the combined states of each key to one row of results."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -12,10 +11,10 @@ from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.batches import Batch, pick, shown
 from mrflow.runtime.data.buffer import Buffer, concat, size_of, sliced
-from mrflow.runtime.data.keys import SortKey, key_text, keyed
-from mrflow.runtime.data.ordering import sort
-from mrflow.runtime.expressions.aggregates.base import Collect, Count
-from mrflow.runtime.expressions.aggregates.fold import Fold, Measure
+from mrflow.runtime.data.keys import SortKey, key_text, keyed, sort
+from mrflow.runtime.expressions.aggregates.accumulators import Counter
+from mrflow.runtime.expressions.aggregates.base import Collect
+from mrflow.runtime.expressions.aggregates.fold import Fold, GroupTable, Measure
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import MakeTuple
 from mrflow.runtime.operators.hot_keys import note_hot_keys
@@ -69,20 +68,14 @@ class GroupReducer(Reducer):
                         yield from self._reduce(part, context, depth + 1)
 
     def _in_memory(self, rows: Rows, context: Context) -> Iterator[pl.DataFrame]:
-        frame = rows.load()
-        counting = replace(
-            self.fold, measures=(*self.fold.measures, Measure(RECORDS, Count(), None))
-        )
-        if self.combined:
-            states = counting.merge(counting.counting_from_one(frame))
-        else:
-            states = counting.partial(
-                self._packed(sort(frame, self.order) if self.order else frame)
-            )
-        records, known = states.to_series(-1).alias(RECORDS), context.measurements.hot_keys
-        if len(known) < HOT_KEYS or (records > known[-1][1]).any():
-            counts = hottest(pick(states, self.fold.keys).hstack([records]))
-            note_hot_keys(context, counts.iter_rows(), rows.bytes / rows.count)
+        table, records = GroupTable(self.fold), Counter()
+        for frame in [sort(rows.load(), self.order)] if self.order else rows.batches():
+            groups = table.merge(frame) if self.combined else table.add(self._packed(frame))
+            records.add(groups, None)
+        states, (counts,), known = table.states(), records.state(), context.measurements.hot_keys
+        if len(known) < HOT_KEYS or (counts > known[-1][1]).any():
+            hot = hottest(pick(states, self.fold.keys).hstack([counts.alias(RECORDS)]))
+            note_hot_keys(context, hot.iter_rows(), rows.bytes / rows.count)
         breadth = max((measure.aggregate.breadth for measure in self.fold.measures), default=1)
         for some in states.iter_slices(max(1, thresholds.result_elements // breadth)):
             yield self.fold.finish(some)

@@ -10,7 +10,6 @@ from typing import Literal
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.batches import Batch, pick, shown
 from mrflow.runtime.data.keys import keyed
@@ -85,12 +84,10 @@ class JoinReducer(Reducer):
     def _stream(self, sides: Sequence[Rows], held: int, context: Context) -> Iterator[Batch]:
         if any(not sides[side].count and not self.keeps_unmatched(1 - side) for side in (0, 1)):
             return
-        table, streamed = self.hold(sides[held], held, context), sides[1 - held]
-        # Polars builds its hash table on every call, so batches are no smaller than the table.
-        size = max(context.settings.operator_memory // 2, thresholds.batch_bytes, sides[held].bytes)
+        table, streamed = self.hold(sides[held], held), sides[1 - held]
         rows = streamed.count + sides[held].count
         tracker = HotKeyTracker(context, [table.frame[key] for key in self.keys[held]], rows)
-        for frame in streamed.batches(size):
+        for frame in streamed.batches():
             tracker.add([frame[key] for key in self.keys[1 - held]])
             yield from table.probe(frame)
         tracker.note((streamed.bytes + sides[held].bytes) / max(1, rows))
@@ -104,13 +101,13 @@ class JoinReducer(Reducer):
             return
         held = _smaller(sides)
         for block in sides[held].batches() if self.pairs else ():
-            table = JoinTable(replace(self, how="inner"), block, held, memory=0)
+            table = JoinTable(replace(self, how="inner"), block, held)
             for frame in sides[1 - held].batches():
                 yield from table.probe(frame)
 
-    def hold(self, rows: Rows, side: int, context: Context) -> JoinTable:
+    def hold(self, rows: Rows, side: int) -> JoinTable:
         frame = rows.load() if rows.count else self.schemas[side].empty()
-        return JoinTable(self, frame, side, context.settings.operator_memory)
+        return JoinTable(self, frame, side)
 
     def unmatched(self, frame: pl.DataFrame, side: int) -> Batch:
         if not self.filters:

@@ -13,8 +13,7 @@ from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch, pick
-from mrflow.runtime.data.keys import ascending, encoded
-from mrflow.runtime.data.ordering import sort
+from mrflow.runtime.data.keys import ascending, encoded, sort
 from mrflow.runtime.io.base import Input, Request, Split
 from mrflow.runtime.operators.scan.files import Scan, SplitBoundary
 from mrflow.runtime.operators.sides import Side

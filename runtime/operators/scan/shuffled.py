@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import Batch
-from mrflow.runtime.data.keys import hashed
+from mrflow.runtime.data.keys import partition_of
 from mrflow.runtime.operators.aggregate.reducer import GroupReducer
 from mrflow.runtime.operators.join.reducer import JoinReducer
 from mrflow.runtime.operators.join.table import LEFT, RIGHT
@@ -109,7 +109,7 @@ class Shuffled(Source):
         reducer, larger = self.reducer, piece.larger
         if isinstance(reducer, GroupReducer):
             own = (
-                frame.filter(hashed(frame, reducer.fold.keys, seed=1) % piece.shares == piece.share)
+                frame.filter(partition_of(frame, reducer.fold.keys, piece.shares, 1) == piece.share)
                 for frame in Rows(context, sides[0]).batches()
             )
             rows = Spool(context, own).close()

@@ -7,8 +7,7 @@ import polars as pl
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import Batch
 from mrflow.runtime.data.buffer import sliced
-from mrflow.runtime.data.keys import SortKey, encoded, keyed
-from mrflow.runtime.data.ordering import sort
+from mrflow.runtime.data.keys import SortKey, encoded, keyed, sort
 from mrflow.runtime.operators.reducer import SAMPLE_ROWS, Reducer
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.rows import Rows, split

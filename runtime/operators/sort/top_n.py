@@ -5,13 +5,14 @@ from __future__ import annotations
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.batches import Batch
 from mrflow.runtime.data.buffer import Buffer
-from mrflow.runtime.data.keys import SortKey, encoded
+from mrflow.runtime.data.keys import SortKey, order_of, prefixes
 from mrflow.runtime.operators.wiring import Relay
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
+
+_LEAST_SORTED = 1024
 
 
 @frozen
@@ -38,13 +39,17 @@ class _TopRows(Relay):
         self._step = step
         self._limit = context.settings.operator_memory
         self._rows = Buffer()
+        self._bar: pl.Series | None = None  # A row with a greater prefix of its first key has lost.
 
     def push(self, batch: Batch) -> None:
-        self._rows.add(batch.frame)
+        frame = batch.frame
+        if self._bar is not None:
+            frame = frame.filter(self._numbers(frame) <= self._bar)
+        self._rows.add(frame)
         if self._rows.bytes >= self._limit:
             self.then.push(Batch(self._best()))
-        elif self._rows.bytes >= thresholds.batch_bytes and self._rows.rows >= 2 * self._step.count:
-            self._rows.add(self._best())
+        elif self._rows.rows >= 2 * self._step.count + _LEAST_SORTED:
+            self._rows.add(self._best(), alone=True)
 
     def finish(self) -> None:
         if self._rows.rows:
@@ -55,5 +60,12 @@ class _TopRows(Relay):
         rows = self._rows.take()
         if rows.height <= self._step.count:
             return rows
-        ranked = encoded(rows, self._step.keys).alias("key").to_frame().with_row_index("row")
-        return rows[ranked.bottom_k(self._step.count, by="key")["row"]]
+        keys = self._step.keys
+        order = order_of((rows[key.name] for key in keys), (key.descending for key in keys))
+        rows = rows[order.head(self._step.count)]
+        self._bar = self._numbers(rows.tail(1)) if rows.height else None
+        return rows
+
+    def _numbers(self, frame: pl.DataFrame) -> pl.Series:
+        first = self._step.keys[0]
+        return prefixes(frame[first.name], first.descending)

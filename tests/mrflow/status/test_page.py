@@ -174,7 +174,7 @@ def test_the_live_page_follows_the_run_and_keeps_its_ending(page, capsys):
         done = pool.submit(count_words, waiting, ui=True)
         try:
             assert REACHED.wait(60)
-            page.open(re.search(r"http://127\.0\.0\.1:\d+/", capsys.readouterr().err)[0])
+            page.open(re.search(r"http://127\.0\.0\.1:\d+/\S+/", capsys.readouterr().err)[0])
             assert (page.text("#status"), page.tiles()["Tasks done"]) == ("running", "1 / 3")
             GATES["the sat"].set()
             page.wait_for(lambda: page.tiles()["Tasks done"] == "2 / 3")

@@ -186,8 +186,8 @@ def test_runs_in_threads_keep_their_own_counts():
     def counting(name: str) -> int:
         meet("before", name)
         with ThreadPoolExecutor(2) as pool:
-            list(pool.map(mrflow.counter, [name] * 3))
-        (thread := threading.Thread(target=mrflow.counter, args=[name])).start()
+            list(pool.map(mrflow.counter(name).add, [1] * 3))
+        (thread := threading.Thread(target=mrflow.counter(name).add)).start()
         thread.join()
         meet("after", name)
         return 0
@@ -211,4 +211,4 @@ def test_a_task_that_makes_progress_gets_no_backup(monkeypatch):
     script = "r = FOREACH (LIMIT a 35) GENERATE slow(n);"
     options = {"inputs": NUMBERS, "functions": {"slow": slow}, "outputs": ["r"], "workers": 2}
     stats = run(script, **options).stats
-    assert stats["tasks"]["speculative"] == 0
+    assert stats["tasks"]["backup"] == 0

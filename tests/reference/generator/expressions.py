@@ -45,7 +45,8 @@ class Scope:
 
         def visible(outer):
             name = outer.text.split(".")[0]
-            return name[0] != "$" and not any(answers_to(field, name) for field in fields)
+            joined = any(f"::{name}::" in f"::{field.name}" for field in fields)
+            return name[0] != "$" and not joined and not any(answers_to(f, name) for f in fields)
 
         own = [
             e.column(self._spelling(fields, i), field.type, i, self.depth + 1)

@@ -1,4 +1,4 @@
-"""The fast paths for integer keys and for sorting text, against DuckDB and Python."""
+"""Groups, joins and sorts of many rows, against DuckDB and Python."""
 
 import random
 from decimal import Decimal
@@ -8,8 +8,7 @@ import polars as pl
 import pytest
 
 import mrflow
-from mrflow.runtime.data.keys import SortKey
-from mrflow.runtime.data.ordering import sort
+from mrflow.runtime.data.keys import SortKey, sort
 from tests.support.scripts import rows
 
 

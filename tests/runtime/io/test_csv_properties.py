@@ -11,11 +11,10 @@ from hypothesis import strategies as st
 
 from mrflow.runtime.core.types import STRING
 from mrflow.runtime.io.csv import cursor
-from mrflow.runtime.io.files import vectors
 from mrflow.runtime.io.files.chunks import chunks
 from tests.support.inputs import load, read
 
-pytestmark = pytest.mark.usefixtures("folder", "either_kernels")
+pytestmark = pytest.mark.usefixtures("folder")
 FIELDS = {"a": STRING, "b": STRING}
 
 
@@ -96,17 +95,16 @@ def test_what_python_writes_is_read_at_every_split_size(rows, quoting, ending):
 
 
 @cases(200)
-@given(soup.map("".join), st.integers(3, 30), st.integers(1, 12), st.sampled_from([1, 64]))
-@example('1,"a\n2,b\n3,"c\n4,d\n', 5, 1, 64)
-def test_any_text_gives_the_rows_and_bad_lines_that_python_finds(body, split, block, few):
+@given(soup.map("".join), st.integers(3, 30), st.integers(1, 12))
+@example('1,"a\n2,b\n3,"c\n4,d\n', 5, 1)
+def test_any_text_gives_the_rows_and_bad_lines_that_python_finds(body, split, block):
     text = "a,b\n" + body
     rows, bad = by_python(text)
     plain = load(save(text.encode()), "csv", FIELDS)
     packed = load(save(gzip.compress(text.encode()), "t.csv.gz"), "csv", FIELDS)
-    with patch.object(vectors, "_FEW", few):
-        readings = [read(plain, places=True), read(plain, split, places=True)]
-        with tiny_blocks(max(block, 4)):
-            readings += [read(plain, places=True), read(packed, places=True)]
+    readings = [read(plain, places=True), read(plain, split, places=True)]
+    with tiny_blocks(max(block, 4)):
+        readings += [read(plain, places=True), read(packed, places=True)]
     for reading in readings:
         assert texts(reading.rows) == [row for _, row in rows]
         assert [line for _, line in reading.places] == [line for line, _ in rows]

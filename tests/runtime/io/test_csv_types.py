@@ -9,13 +9,11 @@ import pytest
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.types import BOOLEAN, BYTES, DATE, DATETIME, DOUBLE, LONG, STRING, Decimal
 from mrflow.runtime.functions.codecs import Spelling
-from mrflow.runtime.io.csv.structure import Structure
-from mrflow.runtime.io.csv.syntax import Dialect
 from mrflow.runtime.io.values import Column, convert
 from tests.support.inputs import load, read
 from tests.support.scripts import rows, write
 
-pytestmark = pytest.mark.usefixtures("folder", "either_kernels")
+pytestmark = pytest.mark.usefixtures("folder")
 MAY = [date(2024, 5, 1), date(2024, 5, 13)]
 
 
@@ -163,20 +161,6 @@ def test_a_type_that_changes_outside_the_sample_names_the_as_to_write(usual, lat
     source = column([*cells[:at], late, *cells[at:]])
     with pytest.raises(RunError, match=rf"(?s)line {at + 2}: .*AS \(x: {wider}\)"):
         values(source)
-
-
-@pytest.mark.parametrize("delimiter", ",;\t|")
-@pytest.mark.parametrize(
-    ("cell", "code"),
-    [
-        *((cell, True) for cell in ("007", "  007", '"007"', "+007", "+4930123456")),
-        *((cell, False) for cell in ("0", "0.07", "100.007", "1e+05", "2024-05-01 09:00+01")),
-    ],
-)
-def test_a_block_shows_whether_a_field_may_be_a_code(cell, code, delimiter):
-    for line in (cell, f"a{delimiter}{cell}"):
-        data = f"\n{line}\n".encode()
-        assert Structure(data, Dialect(delimiter)).may_hold_code() == code
 
 
 @pytest.mark.parametrize(("decimal", "thousands"), [".,", ",."])

@@ -13,7 +13,7 @@ from mrflow.runtime.core import types as t
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.bad_records import WrongGuess
-from mrflow.runtime.io.json import reader
+from mrflow.runtime.io.json import reader, scanning
 from tests.support.inputs import load, read
 from tests.support.scripts import run, write
 
@@ -23,11 +23,17 @@ generated = settings(
 )
 
 
-@pytest.fixture(params=["python", "polars"])
+def without_scanner(monkeypatch):
+    def scan(lines, *rest, real=scanning.scan):
+        return lines.is_null(), real(lines.clear(), *rest)[1]
+
+    monkeypatch.setattr(scanning, "scan", scan)
+
+
+@pytest.fixture(params=["python", "scanner"])
 def parser(request, monkeypatch):
-    """Has even one line try the gate, or none."""
-    reader._gates.cache_clear()
-    monkeypatch.setattr(thresholds, "few_json_lines", 1 if request.param == "polars" else 10**9)
+    if request.param == "python":
+        without_scanner(monkeypatch)
 
 
 def lines(*records):
@@ -116,12 +122,11 @@ EDITS = st.tuples(
 def test_the_gate_changes_no_row_and_no_bad_record(monkeypatch, edits):
     damaged = [CLEAN[:at] + new + CLEAN[at + gone :] for at, gone, new in edits]
     write({"in.jsonl": "\n".join([CLEAN] * 70 + damaged)})
-    readings = []
-    for few in (1, 10**9):
-        monkeypatch.setattr(thresholds, "few_json_lines", few)
-        reading = read(load("in.jsonl", None, DECLARED))
-        readings.append((reading.rows, reading.bad_lines))
-    assert readings[0] == readings[1]
+    scanned = read(load("in.jsonl", None, DECLARED))
+    with pytest.MonkeyPatch.context() as patch:
+        without_scanner(patch)
+        plainly = read(load("in.jsonl", None, DECLARED))
+    assert (scanned.rows, scanned.bad_lines) == (plainly.rows, plainly.bad_lines)
 
 
 def test_clean_lines_are_not_parsed_by_python(monkeypatch):

@@ -146,7 +146,6 @@ def test_files_that_differ_are_never_misread():
     save("in/b.parquet", y=["b"], x=pa.array([2], pa.int32()))
     assert read(load("in")).rows == [(1.5, "a"), (2.0, "b")]
     for columns, message in [
-        ({"x": [3.0], "y": ["c"], "z": [0]}, "has a column `z` that the first file lacks"),
         ({"x": ["3"], "y": ["c"]}, "has `x` as string, and not double"),
         ({"x": [3.0]}, "has no column `y`"),
     ]:

@@ -9,7 +9,7 @@ from mrflow.runtime.core.types import DOUBLE, INT32, STRING, UNTYPED, Bag, Map, 
 from tests.support.inputs import load, read
 from tests.support.scripts import write
 
-pytestmark = pytest.mark.usefixtures("folder", "either_kernels")
+pytestmark = pytest.mark.usefixtures("folder")
 FIELDS = {"n": INT32, "t": None}
 
 

@@ -1,0 +1,401 @@
+"""Turns keys into dense ids, from 0 in the order in which they are first met.
+
+The keys lie in one array, in the words of `hashing`. They are found through an open-addressing
+table whose slots hold half a hash and an id or, for one integer key that is dense enough, through
+an array with a slot for each integer.
+"""
+
+from collections.abc import Sequence
+
+import cython
+import polars as pl
+from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.mrflow.runtime.data.kernels.arrow import INLINE_BYTES, Column, Memory
+from cython.cimports.mrflow.runtime.data.kernels.hashing import BLOCK, KeyBlock
+from cython.cimports.mrflow.runtime.data.kernels.primitives import (
+    Bytes,
+    Ids,
+    Size,
+    Words,
+    bit_at,
+    i64,
+    prefetch,
+    set_bit,
+    u32,
+    u64,
+)
+
+from mrflow.runtime.data.kernels.arrow import series, strings
+
+_SEED = cython.declare(u64, 0x5EED)  # A reducer's keys have like hashes under the shuffle's seed.
+_CACHED_SLOTS = cython.declare(Size, 1 << 15)  # A larger table is worth prefetching from.
+_DENSE = 12  # Integers for each key, up to which an array is no larger than a few hash tables.
+_BITS_PER_KEY = 512  # Up to which a bitmap of the keys pays for itself in `find`.
+_LARGEST_CHUNK = 4 << 20
+
+
+@cython.final
+@cython.cclass
+class KeyTable:
+    """Every call takes columns of the same flat types. A null equals a null."""
+
+    count = cython.declare(Size, visibility="readonly")
+    _layouts: list  # type: ignore[type-arg]
+    _keys: Memory
+    _stride: Size  # Words of a key. It has none for null bits until there is a null.
+    _value_words: Size
+    _is_text: Memory  # A byte for each word: whether it is the second of a text.
+    _chunks: list  # type: ignore[type-arg]  # Of long texts, which a key has as Arrow's views do.
+    _chunk_starts: Memory
+    _chunk_used: Size
+    _text_bytes: Size
+    _slots: Memory
+    _size: Size  # The number of slots.
+    _shift: cython.int
+    _one_integer: cython.bint
+    _dense: cython.bint  # The slots are ids plus one, for the integers from `_base`.
+    _base: i64
+    _least: i64
+    _greatest: i64
+    _members: Memory  # A bit for each integer from `_least`, made for `find`.
+
+    def __init__(self) -> None:
+        self._keys, self._slots, self._chunk_starts = Memory(), Memory(), Memory()
+        self._layouts, self._chunks = [], []
+
+    @property
+    def bytes(self) -> int:
+        return int(self._keys.size + self._slots.size + self._text_bytes)
+
+    def add(self, columns: Sequence[pl.Series]) -> pl.Series:
+        """The id of each row."""
+        block: KeyBlock = self._opened(columns)
+        if block.has_nulls and self._stride < block.stride:
+            self._widen(block.stride)
+        if self._one_integer and block.length:
+            self._choose_slots(columns[0].alias("").to_physical())
+        elif self._dense:
+            self._rebuild(0)
+        self._members = None
+        result: Memory = Memory(4 * block.length)
+        start: Size
+        for start in range(0, block.length, BLOCK):
+            count: Size = min(BLOCK, block.length - start)
+            self._keys.reserve(8 * self._stride * (self.count + count))
+            block.load(start, count)
+            if self._dense:
+                self._add_dense(block, count, cython.cast(Ids, result.data) + start)
+                continue
+            if 2 * (self.count + count) > self._size:
+                self._grow(self.count + count)
+            self._add_hashed(block, count, cython.cast(Ids, result.data) + start)
+        return series("I", block.length, (None, result))
+
+    def find(self, columns: Sequence[pl.Series]) -> pl.Series:
+        """The id of each row, or null if its key is not there or has a null in it."""
+        block: KeyBlock = self._opened(columns)
+        result: Memory = Memory(4 * block.length, True)
+        found: Memory = Memory(block.length // 8 + 1, True)
+        if self._one_integer and not self._dense and self._members is None and self.count:
+            self._mark_members()
+        rows = cython.declare(u32[256])
+        start: Size
+        for start in range(0, block.length if self.count else 0, BLOCK):
+            count: Size = min(BLOCK, block.length - start)
+            block.load(start, count)
+            count = self._candidates(block, count, rows)
+            ids: Ids = cython.cast(Ids, result.data) + start
+            self._find(block, count, rows, ids, found.data + start // 8)
+        return series("I", block.length, (found, result))
+
+    def keys(self) -> list[pl.Series]:
+        """In the order of their ids. A float comes back without the sign of its zero."""
+        columns = []
+        word: Size = 0
+        for number, (layout, width) in enumerate(self._layouts):
+            columns.append(self._column(layout, width, word, number))
+            word += 2 if width == 16 else 1
+        return columns
+
+    @cython.cfunc
+    def _opened(self, columns: Sequence[pl.Series]) -> KeyBlock:
+        block: KeyBlock = KeyBlock(columns)
+        column: Column
+        layouts = [(column.layout, column.width) for column in block.columns]
+        if self._layouts and layouts != self._layouts:
+            raise TypeError(f"keys of {layouts} do not suit a table of {self._layouts}")
+        if not self._layouts:
+            self._layouts, self._is_text = layouts, Memory(block.stride, True)
+            for column in block.columns:
+                self._stride += 2 if column.width == 16 else 1
+                self._is_text.data[self._stride - 1] = column.is_text
+                self._one_integer = self._stride == 1 and not column.is_float and column.width > 0
+            self._value_words = self._stride
+        return block
+
+    @cython.cfunc
+    def _widen(self, stride: Size) -> None:
+        wider: Memory = Memory(8 * stride * self.count, True)
+        key: Size
+        for key in range(self.count):
+            old: Bytes = self._keys.data + 8 * key * self._stride
+            memcpy(wider.data + 8 * key * stride, old, 8 * self._stride)
+        self._keys, self._stride, self._one_integer = wider, stride, False
+
+    @cython.cfunc
+    def _choose_slots(self, integers: pl.Series) -> None:
+        """Makes the slots an array that covers these integers too, if that is dense enough."""
+        least: object = integers.min()
+        greatest: object = integers.max()
+        assert isinstance(least, int) and isinstance(greatest, int)
+        if self.count:
+            least, greatest = min(least, self._least), max(greatest, self._greatest)
+        if max(-least, greatest) >= 1 << 62:  # Differences of these could overflow.
+            self._one_integer = False
+            self._rebuild(0)
+            return
+        self._least, self._greatest = least, greatest
+        if self._dense and self._base <= self._least and self._greatest < self._base + self._size:
+            return
+        span = greatest - least + 1
+        if span <= _DENSE * (1 + self._dense) * (self.count + len(integers)):
+            spare = span // 2 if self.count else 0  # So that ascending keys cause few rebuilds.
+            self._base = least - (spare if self._dense and least < self._base else 0)
+            self._rebuild(span + spare)
+        elif self._dense:
+            self._rebuild(0)
+
+    @cython.cfunc
+    def _rebuild(self, span: Size) -> None:
+        """Makes the slots anew for one integer key: an array of this span, or else a hash table."""
+        keys: Words = cython.cast(Words, self._keys.data)
+        key: Size
+        self._dense, self._size, self._slots = span > 0, span, Memory(4 * span, True)
+        if span:
+            for key in range(self.count):
+                cython.cast(Ids, self._slots.data)[keys[key * self._stride] - self._base] = key + 1
+            return
+        self._grow(self.count)
+        block: KeyBlock = KeyBlock([pl.Series([0])])
+        for key in range(self.count):
+            block.words[0] = keys[key * self._stride]
+            block.hash(1, _SEED)
+            self._place(block.hashes[0] >> 32 << 32 | cython.cast(u64, key + 1))
+
+    @cython.cfunc
+    def _grow(self, keys: Size) -> None:
+        if keys >= 1 << 31:
+            raise MemoryError
+        old: Memory = self._slots
+        old_size: Size = self._size
+        self._size, self._shift = 2 * BLOCK, 55
+        while self._size < 2 * keys or (self._size < 8 * keys and self._size < _CACHED_SLOTS):
+            self._size, self._shift = 2 * self._size, self._shift - 1
+        self._slots = Memory(8 * self._size, True)
+        at: Size
+        for at in range(old_size):
+            if cython.cast(Words, old.data)[at]:
+                self._place(cython.cast(Words, old.data)[at])
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _place(self, slot: u64) -> cython.void:
+        slots: Words = cython.cast(Words, self._slots.data)
+        at: Size = slot >> self._shift
+        while slots[at]:
+            at = at + 1 & self._size - 1
+        slots[at] = slot
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _add_dense(self, block: KeyBlock, count: Size, ids: Ids) -> cython.void:
+        slots: Ids = cython.cast(Ids, self._slots.data)
+        keys: Words = cython.cast(Words, self._keys.data)
+        words: Words = block.words
+        base: i64 = self._base
+        known: Size = self.count
+        row: Size
+        for row in range(count if self._size > _CACHED_SLOTS else 0):
+            prefetch(slots + (words[2 * row] - base))
+        for row in range(count):  # Without a branch, since new keys come at random.
+            slot: Ids = slots + (words[2 * row] - base)
+            keys[known] = words[2 * row]
+            known += slot[0] == 0
+            slot[0] = slot[0] + (slot[0] == 0) * known
+            ids[row] = slot[0] - 1
+        self.count = known
+
+    @cython.cfunc
+    def _add_hashed(self, block: KeyBlock, count: Size, ids: Ids) -> None:
+        block.hash(count, _SEED)
+        self._prefetch(block, count)
+        row: Size
+        for row in range(count):
+            words: Words = block.words + row * block.stride
+            slot: Words = self._slot_of(words, block.hashes[row])
+            if not slot[0]:
+                self._append(words)
+                slot[0] = block.hashes[row] >> 32 << 32 | cython.cast(u64, self.count)
+            ids[row] = cython.cast(u32, slot[0]) - 1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _prefetch(self, block: KeyBlock, count: Size) -> cython.void:
+        """The slots and then the keys of a whole block, so that its cache misses overlap."""
+        slots: Words = cython.cast(Words, self._slots.data)
+        row: Size
+        if self._size <= _CACHED_SLOTS:
+            return
+        for row in range(count):
+            prefetch(slots + (block.hashes[row] >> self._shift))
+        for row in range(count):
+            key: u32 = cython.cast(u32, slots[block.hashes[row] >> self._shift])
+            prefetch(self._keys.data + 8 * self._stride * (cython.cast(Size, key) - 1))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _slot_of(self, words: Words, hash_: u64) -> Words:
+        """The key's slot, or the empty one where it belongs."""
+        slots: Words = cython.cast(Words, self._slots.data)
+        at: Size = hash_ >> self._shift
+        while slots[at]:
+            if (slots[at] ^ hash_) >> 32 == 0 and self._holds(cython.cast(u32, slots[at]), words):
+                break
+            at = at + 1 & self._size - 1
+        return slots + at
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _holds(self, number: Size, words: Words) -> cython.bint:
+        """Whether these are the words of the key with this number, from 1."""
+        key: Words = cython.cast(Words, self._keys.data) + (number - 1) * self._stride
+        at: Size
+        for at in range(self._stride):
+            if self._is_text.data[at] and cython.cast(u32, key[at - 1]) > INLINE_BYTES:
+                chunk: Bytes = cython.cast(cython.pointer[Bytes], self._chunk_starts.data)[
+                    cython.cast(u32, key[at])
+                ]
+                text: Bytes = cython.cast(Bytes, words[at])
+                if memcmp(chunk + (key[at] >> 32), text, cython.cast(u32, key[at - 1])):
+                    return False
+            elif key[at] != words[at]:
+                return False
+        return True
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1)
+    def _append(self, words: Words) -> cython.int:
+        key: Words = cython.cast(Words, self._keys.data) + self.count * self._stride
+        at: Size
+        for at in range(self._stride):
+            key[at] = words[at]
+            if self._is_text.data[at] and cython.cast(u32, key[at - 1]) > INLINE_BYTES:
+                key[at] = self._kept(cython.cast(Bytes, words[at]), cython.cast(u32, key[at - 1]))
+        self.count += 1
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def _kept(self, text: Bytes, length: Size) -> i64:
+        """Copies a text, and returns the number of its chunk with its offset above that."""
+        chunks: Size = len(self._chunks)
+        chunk: Memory = self._chunks[chunks - 1] if chunks else None
+        if chunk is None or self._chunk_used + length > chunk.size:
+            chunk = Memory(max(length, min(max(self._text_bytes, 4096), _LARGEST_CHUNK)))
+            self._chunk_starts.reserve(8 * (chunks + 1))
+            cython.cast(cython.pointer[Bytes], self._chunk_starts.data)[chunks] = chunk.data
+            self._chunks.append(chunk)
+            self._text_bytes += chunk.size
+            self._chunk_used, chunks = 0, chunks + 1
+        memcpy(chunk.data + self._chunk_used, text, length)
+        self._chunk_used += length
+        return (self._chunk_used - length) << 32 | chunks - 1
+
+    @cython.cfunc
+    def _mark_members(self) -> None:
+        if (self._greatest - self._least) // _BITS_PER_KEY <= self.count + (1 << 14):
+            self._members = Memory((self._greatest - self._least) // 8 + 1, True)
+            key: Size
+            for key in range(self.count):
+                set_bit(self._members.data, cython.cast(Words, self._keys.data)[key] - self._least)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _candidates(self, block: KeyBlock, count: Size, rows: Ids) -> Size:
+        """Moves the rows that could match to the front of the block, and lists them."""
+        words: Words = block.words
+        stride: Size = block.stride
+        kept: Size = 0
+        row: Size
+        at: Size
+        if self._one_integer and not block.has_nulls:
+            span: u64 = self._greatest - self._least
+            members: Bytes = cython.NULL if self._members is None else self._members.data
+            for row in range(count):
+                offset: u64 = words[2 * row] - self._least
+                rows[kept], words[2 * kept] = row, words[2 * row]
+                kept += offset <= span and (not members or bit_at(members, offset))
+            return kept
+        for row in range(count):
+            nulls: u64 = 0
+            for at in range(block.value_words, stride if block.has_nulls else 0):
+                nulls |= words[row * stride + at]
+            if self._dense:
+                nulls |= words[2 * row] - self._base >= cython.cast(u64, self._size)
+            for at in range(stride if kept < row else 0):
+                words[kept * stride + at] = words[row * stride + at]
+            rows[kept] = row
+            kept += not nulls
+        return kept
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _find(self, block: KeyBlock, count: Size, rows: Ids, ids: Ids, found: Bytes) -> cython.void:
+        row: Size
+        number: u32
+        if not self._dense:
+            block.hash(count, _SEED)
+            self._prefetch(block, count)
+        elif self._size > _CACHED_SLOTS:
+            for row in range(count):
+                prefetch(cython.cast(Ids, self._slots.data) + (block.words[2 * row] - self._base))
+        for row in range(count):
+            words: Words = block.words + row * block.stride
+            if self._dense:
+                number = cython.cast(Ids, self._slots.data)[words[0] - self._base]
+            else:
+                number = cython.cast(u32, self._slot_of(words, block.hashes[row])[0])
+            ids[rows[row]] = number - (number != 0)
+            found[rows[row] >> 3] |= (number != 0) << (rows[row] & 7)
+
+    @cython.cfunc
+    def _column(self, layout: str, width: Size, word: Size, number: Size) -> pl.Series:
+        keys: Words = cython.cast(Words, self._keys.data)
+        values: Memory = Memory(width * self.count if width else self.count // 8 + 1)
+        validity: Memory = None
+        key: Size
+        if not width:
+            memset(values.data, 0, values.size)
+        for key in range(self.count):
+            source: Words = keys + key * self._stride + word
+            if width:  # The padding takes what a narrow value writes past its end.
+                cython.cast(Words, values.data + width * key)[0] = source[0]
+            if width == 16:
+                cython.cast(Words, values.data)[2 * key + 1] = source[1]
+            elif not width and source[0]:
+                set_bit(values.data, key)
+        if self._stride > self._value_words:
+            validity = Memory(self.count // 8 + 1, True)
+            for key in range(self.count):
+                if not bit_at(
+                    cython.cast(Bytes, keys + key * self._stride + self._value_words), number
+                ):
+                    set_bit(validity.data, key)
+        if layout in ("vu", "vz"):
+            return strings(self.count, validity, values, self._chunks, layout == "vz")
+        return series(layout, self.count, (validity, values))

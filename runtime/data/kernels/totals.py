@@ -1,0 +1,335 @@
+"""Counts, sums, extremes and moments of groups, in arrays that are indexed by a group's id.
+
+Each `add` takes the id of each row, the number of groups so far, and a value for each row.
+"""
+
+import cython
+import polars as pl
+from cython.cimports.libc.math import NAN, isfinite, isnan
+from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.mrflow.runtime.data.kernels.arrow import Column, Memory, integer_at, is_valid
+from cython.cimports.mrflow.runtime.data.kernels.primitives import (
+    Doubles,
+    Ids,
+    Longs,
+    Size,
+    Words,
+    i64,
+    i128,
+    load128,
+    set_bit,
+    store128,
+    u64,
+)
+
+from mrflow.runtime.data.kernels.arrow import series
+
+
+@cython.cclass
+class _Cells:
+    """Some bytes for each group, which start as zeros."""
+
+    cells: Memory
+    cell_size: Size
+    groups: Size
+    filled: Memory  # A byte for each group: whether it has had a value. None while all have.
+
+    def __init__(self, cell_size: Size) -> None:
+        self.cells, self.cell_size = Memory(), cell_size
+
+    @property
+    def bytes(self) -> int:
+        return int(self.cells.size)
+
+    @cython.cfunc
+    def cover(self, groups: Size) -> None:
+        added: Size = groups - self.groups
+        self.cells.reserve(groups * self.cell_size)
+        memset(self.cells.data + self.groups * self.cell_size, 0, added * self.cell_size)
+        if self.filled is not None:
+            self.filled.reserve(groups)
+            memset(self.filled.data + self.groups, 0, added)
+        self.groups = groups
+
+    @cython.cfunc
+    def track_filling(self) -> None:
+        if self.filled is None:
+            self.filled = Memory(self.groups)
+            memset(self.filled.data, 1, self.groups)
+
+    @cython.cfunc
+    def column(self, layout: str, width: Size, offset: Size = 0) -> pl.Series:
+        """These bytes of each cell, or null for a group without a value."""
+        values: Memory = Memory(width * self.groups)
+        validity: Memory = None if self.filled is None else Memory(self.groups // 8 + 1, True)
+        group: Size
+        for group in range(self.groups):  # The padding takes what is copied past the last value.
+            memcpy(
+                values.data + width * group, self.cells.data + group * self.cell_size + offset, 16
+            )
+        for group in range(0 if validity is None else self.groups):
+            if self.filled.data[group]:
+                set_bit(validity.data, group)
+        return series(layout, self.groups, (validity, values))
+
+
+@cython.final
+@cython.cclass
+class Counts(_Cells):
+    def __init__(self) -> None:
+        super().__init__(8)
+
+    def add(self, ids: Column, groups: Size, values: pl.Series | None = None) -> None:
+        """Counts the values that are not null, or else the rows."""
+        self.cover(groups)
+        counts: Longs = cython.cast(Longs, self.cells.data)
+        own: Ids = cython.cast(Ids, ids.values)
+        row: Size
+        if values is None or not values.has_nulls():
+            for row in range(ids.length):
+                counts[own[row]] += 1
+            return
+        present: Column = Column(values.is_not_null())
+        for row in range(ids.length):
+            counts[own[row]] += integer_at(present, row)
+
+    def merge(self, ids: Column, groups: Size, counts: Column) -> None:
+        self.cover(groups)
+        cells: Longs = cython.cast(Longs, self.cells.data)
+        row: Size
+        for row in range(ids.length):
+            cells[cython.cast(Ids, ids.values)[row]] += cython.cast(Longs, counts.values)[row]
+
+    def result(self) -> pl.Series:
+        return self.column("l", 8)
+
+
+@cython.final
+@cython.cclass
+class IntegerSums(_Cells):
+    """Of integers or the digits of decimals, in 128 bits, wrapping around."""
+
+    def __init__(self) -> None:
+        super().__init__(16)
+
+    def add(self, ids: Column, groups: Size, values: Column, gaps: cython.bint) -> None:
+        """With `gaps`, some new group may have no row."""
+        if gaps or values.validity:
+            self.track_filling()
+        self.cover(groups)
+        sums: Words = cython.cast(Words, self.cells.data)
+        own: Ids = cython.cast(Ids, ids.values)
+        row: Size
+        if self.filled is None and values.width == 8:
+            longs: Longs = cython.cast(Longs, values.values)
+            for row in range(ids.length):
+                _add(sums + 2 * cython.cast(Size, own[row]), longs[row])
+        elif self.filled is None:
+            for row in range(ids.length):
+                _add(sums + 2 * cython.cast(Size, own[row]), _wide_at(values, row))
+        else:
+            for row in range(ids.length):
+                if is_valid(values, row):
+                    _add(sums + 2 * cython.cast(Size, own[row]), _wide_at(values, row))
+                    self.filled.data[own[row]] = 1
+
+    def result(self, layout: str, width: Size) -> pl.Series:
+        return self.column(layout, width)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _add(cell: Words, value: i128) -> cython.void:
+    store128(cell, load128(cell) + value)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _wide_at(values: Column, row: Size) -> i128:
+    return load128(values.values + 16 * row) if values.width == 16 else integer_at(values, row)
+
+
+@cython.final
+@cython.cclass
+class FloatSums(_Cells):
+    """Of doubles or integers. Beside each sum is what rounding has lost of it."""
+
+    def __init__(self) -> None:
+        super().__init__(16)
+
+    def add(self, ids: Column, groups: Size, values: Column, gaps: cython.bint) -> None:
+        """With `gaps`, some new group may have no row."""
+        if gaps or values.validity:
+            self.track_filling()
+        self.cover(groups)
+        cells: Doubles = cython.cast(Doubles, self.cells.data)
+        own: Ids = cython.cast(Ids, ids.values)
+        row: Size
+        if self.filled is None and values.is_float:
+            doubles: Doubles = cython.cast(Doubles, values.values)
+            for row in range(ids.length):
+                _add_exactly(cells + 2 * cython.cast(Size, own[row]), doubles[row])
+            return
+        for row in range(ids.length):
+            if is_valid(values, row):
+                _add_exactly(cells + 2 * cython.cast(Size, own[row]), _double_at(values, row))
+                if self.filled is not None:
+                    self.filled.data[own[row]] = 1
+
+    def result(self) -> pl.Series:
+        cells: Doubles = cython.cast(Doubles, self.cells.data)
+        group: Size
+        for group in range(self.groups):
+            cells[2 * group] += cells[2 * group + 1] if isfinite(cells[2 * group + 1]) else 0
+            cells[2 * group + 1] = 0
+        return self.column("g", 8)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _add_exactly(cell: Doubles, value: cython.double) -> cython.void:
+    """Knuth's two-sum."""
+    before: cython.double = cell[0]
+    total: cython.double = before + value
+    taken: cython.double = total - before
+    cell[0] = total
+    cell[1] += (before - (total - taken)) + (value - taken)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _double_at(values: Column, row: Size) -> cython.double:
+    if values.is_float:
+        return cython.cast(Doubles, values.values)[row]
+    wide: i128 = _wide_at(values, row)
+    if wide == cython.cast(i64, wide):  # Converting all 128 bits is a call into the library.
+        return cython.cast(cython.double, cython.cast(i64, wide))
+    return cython.cast(cython.double, wide)
+
+
+@cython.final
+@cython.cclass
+class Extremes(_Cells):
+    """The least or the greatest of integers or doubles. NaN either beats any number, or none."""
+
+    _greatest: cython.bint
+    _nan_wins: cython.bint
+
+    def __init__(self, width: Size, greatest: cython.bint, nan_wins: cython.bint) -> None:
+        super().__init__(max(8, width))
+        self._greatest, self._nan_wins = greatest, nan_wins
+        self.track_filling()
+
+    def add(self, ids: Column, groups: Size, values: Column) -> None:
+        self.cover(groups)
+        own: Ids = cython.cast(Ids, ids.values)
+        row: Size
+        for row in range(ids.length):
+            if is_valid(values, row):
+                cell: Words = cython.cast(Words, self.cells.data + own[row] * self.cell_size)
+                self._offer(cell, not self.filled.data[own[row]], values, row)
+                self.filled.data[own[row]] = 1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _offer(self, cell: Words, first: cython.bint, values: Column, row: Size) -> cython.void:
+        if values.is_float:
+            new: cython.double = cython.cast(Doubles, values.values)[row]
+            old: cython.double = cython.cast(Doubles, cell)[0]
+            by_nan: cython.bint = isnan(new) if self._nan_wins else isnan(old)
+            if first or by_nan or (new > old if self._greatest else new < old):
+                cython.cast(Doubles, cell)[0] = new
+        elif values.width == 16:
+            wide: i128 = _wide_at(values, row)
+            if first or (wide > load128(cell)) == self._greatest:
+                store128(cell, wide)
+        else:
+            value: i64 = integer_at(values, row)
+            kept: i64 = cell[0]
+            cell[0] = value if first | ((value > kept) == self._greatest) else kept
+
+    def result(self, layout: str, width: Size) -> pl.Series:
+        return self.column(layout, width)
+
+
+@cython.final
+@cython.cclass
+class Moments(_Cells):
+    """The count, the mean and the sum of squared distances from it, by Chan's update."""
+
+    def __init__(self) -> None:
+        super().__init__(24)
+
+    def add(
+        self,
+        ids: Column,
+        groups: Size,
+        means: Column,
+        counts: Column = None,
+        squares: Column = None,
+    ) -> None:
+        """Without `counts` and `squares`, each of the means is one value."""
+        self.cover(groups)
+        row: Size
+        for row in range(ids.length):
+            more: i64 = 1 if counts is None else cython.cast(Longs, counts.values)[row]
+            if not more or not is_valid(means, row):
+                continue
+            group: Size = cython.cast(Ids, ids.values)[row]
+            count: Longs = cython.cast(Longs, self.cells.data) + 3 * group
+            cell: Doubles = cython.cast(Doubles, count)
+            distance: cython.double = cython.cast(Doubles, means.values)[row] - cell[1]
+            share: cython.double = more / cython.cast(cython.double, count[0] + more)
+            cell[1] += distance * share
+            cell[2] += distance * share * count[0] * distance if isfinite(distance) else NAN
+            cell[2] += 0 if squares is None else cython.cast(Doubles, squares.values)[row]
+            count[0] += more
+
+    def result(self) -> list[pl.Series]:
+        return [self.column(layout, 8, 8 * n) for n, layout in enumerate("lgg")]
+
+
+@cython.final
+@cython.cclass
+class Bars(_Cells):
+    """The few least numbers of each group so far. A row with a greater one has lost."""
+
+    _count: Size
+
+    def __init__(self, count: Size) -> None:
+        super().__init__(8 * count)
+        self._count = count
+
+    def add(self, ids: Column, groups: Size, numbers: Column) -> None:
+        """The cells hold the numbers inverted, least first, so that zero stands for none."""
+        self.cover(groups)
+        row: Size
+        for row in range(ids.length):
+            cell: Words = self._cell(ids, row)
+            inverted: u64 = ~cython.cast(Words, numbers.values)[row]
+            if inverted > cell[0]:
+                at: Size = 1
+                while at < self._count and cell[at] < inverted:
+                    cell[at - 1] = cell[at]
+                    at += 1
+                cell[at - 1] = inverted
+
+    def contenders(self, ids: Column, numbers: Column) -> pl.Series:
+        """Whether each row could be among the first of its group."""
+        mask: Memory = Memory(ids.length // 8 + 1, True)
+        row: Size
+        for row in range(ids.length):
+            holds: cython.bint = ~cython.cast(Words, numbers.values)[row] >= self._cell(ids, row)[0]
+            mask.data[row >> 3] |= holds << (row & 7)
+        return series("b", ids.length, (None, mask))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _cell(self, ids: Column, row: Size) -> Words:
+        return cython.cast(Words, self.cells.data) + cython.cast(Ids, ids.values)[row] * self._count
