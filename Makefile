@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without cached bytecode, each process that the tests start would compile mrflow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-cluster seaweedfs lint bench clean
+.PHONY: run test test-cluster test-lowest soak fuzz seaweedfs lint bench clean
 
 # A join and an average, on the data in examples/data.
 run: .venv/run.installed
@@ -17,6 +17,31 @@ test: .venv/test.installed
 test-cluster: .venv/test.installed
 	$(BIN)/python -m tests.cluster.network tests/cluster/isolated/test_faults.py
 	$(BIN)/python -m tests.cluster.network tests/cluster/isolated/test_hosts.py
+
+# The tests again, on the lowest version of each package that pyproject.toml allows.
+test-lowest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct \
+		--requirement pyproject.toml --extra test --editable .
+	.venv/lowest/bin/pytest -n auto
+
+# Generated scripts on fresh seeds, against the reference interpreter, until the time is up.
+MINUTES ?= 20
+soak: .venv/test.installed
+	end=$$(($$(date +%s) + 60 * $(MINUTES))); while [ $$(date +%s) -lt $$end ]; do \
+		MRFLOW_SCRIPTS=10 $(BIN)/pytest -n auto --quiet tests/reference || exit; done
+
+# Fuzzes the scanners in a copy whose kernels are built with bounds checks and AddressSanitizer.
+ROUNDS ?= 2000
+fuzz: .venv/test.installed
+	rm -rf build/fuzz && mkdir -p build/fuzz && git ls-files | tar -cf - -T - | tar -xf - -C build/fuzz
+	cd build/fuzz && MRFLOW_CHECKED=1 ../../$(BIN)/python setup.py --quiet build_ext --inplace
+	cd build/fuzz && LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
+		PYTHONMALLOC=malloc PYTHONPATH=. MRFLOW_FUZZ=$(ROUNDS) ../../$(BIN)/python -m pytest -n auto \
+		tests/runtime/io/test_fuzz.py tests/runtime/io/test_csv_properties.py \
+		tests/runtime/io/test_json.py tests/runtime/data/test_kernel_properties.py \
+		tests/runtime/shuffle/test_blocks.py
 
 # An S3 server for the tests. This one target needs micromamba.
 seaweedfs: .venv/seaweedfs/bin/weed

@@ -10,7 +10,7 @@ class Thresholds:
     batch_cells = 1 << 20  # In a batch of flattened rows.
     joined_cells = 2 << 20  # In a batch of joined rows.
     result_elements = 1 << 20  # In a batch of a group's results.
-    block_bytes = 256 << 10  # Of a partition, so that a stream's fixed cost does not show.
+    block_bytes = 128 << 10  # Of a partition, so that a block's fixed cost does not show.
     combiner_trial_rows = 250_000  # A combiner sees these before it may step aside.
     pivots = 1 << 15  # Of a selection by rank that does not fit in memory.
     max_record = 64 << 20  # Bytes. A longer record is refused.

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.data.kernels.arrow import text_buffers
+from mrflow.runtime.data.packed import compacted
 
 _VIEW_BYTES = 16
-_MOST_PINNED_BATCHES = 12
+_MOST_PINNED_BATCHES = 6
 
 
 def size_of(frame: pl.DataFrame) -> int:
@@ -61,35 +63,35 @@ class Buffer:
         self.frames: list[pl.DataFrame] = []
         self.bytes = 0
         self.rows = 0
-        self._compact = 0  # How many of the first frames own their memory.
+        self._owned = self._owned_bytes = 0  # The first frames, which own their memory.
+        self._pinned: dict[int, int] = {}  # The text that the others keep alive.
 
     def add(self, frame: pl.DataFrame, alone: bool = False) -> None:
         """`alone` says that it is all that is left of many batches, which it must not pin."""
         if not frame.height:
             return
-        if alone and not _is_fixed(frame):
-            frame = pl.read_ipc_stream(serialized(frame))
-            self._compact = len(self.frames) + 1
-        # A few filtered strings keep their whole batch alive, which no size reports. A round trip
-        # through Arrow copies out just what they use.
-        pins = self._compacting and len(self.frames) - self._compact >= _MOST_PINNED_BATCHES
-        if pins and not _is_fixed(frame):
-            pinning = pl.concat(self.frames[self._compact :])
-            self.frames[self._compact :] = [pl.read_ipc_stream(serialized(pinning))]
-            self._compact = len(self.frames)
         self.frames.append(frame)
         self.bytes += size_of(frame)
         self.rows += frame.height
+        if not self._compacting or not any(map(_may_have_text, frame.dtypes)):
+            return
+        # A few filtered strings keep their whole batch alive, which no size reports.
+        for column in frame:
+            self._pinned |= text_buffers(column) if _may_have_text(column.dtype) else {}
+        slack = 0 if alone else _MOST_PINNED_BATCHES * thresholds.batch_bytes
+        if sum(self._pinned.values()) > 3 * (self.bytes - self._owned_bytes) // 2 + slack:
+            self.frames[self._owned :] = [compacted(pl.concat(self.frames[self._owned :]))]
+            self._owned, self._owned_bytes, self._pinned = len(self.frames), self.bytes, {}
 
     def take(self, contiguous: bool = True) -> pl.DataFrame:
         """All of the rows, of which there must be some. The buffer is then empty."""
-        frames, self.frames = self.frames, []
-        self.bytes = self.rows = self._compact = 0
+        frames, self.frames, self._pinned = self.frames, [], {}
+        self.bytes = self.rows = self._owned = self._owned_bytes = 0
         return concat(frames, contiguous)
 
 
-def _is_fixed(frame: pl.DataFrame) -> bool:
-    return all(dtype.is_numeric() or dtype.is_temporal() for dtype in frame.dtypes)
+def _may_have_text(dtype: pl.DataType) -> bool:
+    return dtype.is_nested() or isinstance(dtype, pl.String | pl.Binary)
 
 
 def serialized(frame: pl.DataFrame) -> bytes:

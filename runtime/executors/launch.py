@@ -30,7 +30,7 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 # Polars' jemalloc would soon return freed blocks, only to fault them in for the next batch.
 # Keeping them longer saves 3% of the time, and takes some 50 MB more in each worker.
 _ALLOCATOR, _KEEP_FREED = "_RJEM_MALLOC_CONF", "oversize_threshold:0,dirty_decay_ms:{}"
-_KEPT_MS, _KEPT_LONGER_MS = 1000, 5000
+_KEPT_MS, _KEPT_LONGER_MS = "1000", "5000,thp:always"
 # Importing Polars starts these. A fork does without them: jemalloc then returns memory from the
 # thread that frees it, and the other only deletes files that Polars spills, which ours never does.
 _SPARE_THREADS = ("jemalloc_bg_thd", "polars-ooc-clea")
@@ -54,6 +54,7 @@ def environment(roomy: bool) -> dict[str, str]:
     keep_freed = _KEEP_FREED.format(_KEPT_LONGER_MS if roomy else _KEPT_MS)
     # Importing Polars sets this variable, and the last setting in it wins.
     found[_ALLOCATOR] = ",".join(filter(None, (found.get(_ALLOCATOR), keep_freed)))
+    found[worker.ROOMY] = "1" * roomy
     # Dask sets this for its workers. With it, glibc faults in new pages for every block of input.
     found.pop("MALLOC_TRIM_THRESHOLD_", None)
     return found

@@ -12,9 +12,9 @@ _IDLE_WORKER_BYTES = 85 * MB
 _LEAST_TASK_BYTES = 96 * MB  # With less, fewer workers are faster than more.
 _USEFUL_TASK_BYTES = 288 * MB  # With more, a task is no faster: its rows no longer fit the cache.
 
-_LEAST_SPLIT, _USUAL_SPLIT, _LARGEST_SPLIT = 1 * MB, 32 * MB, 128 * MB
-_FEWEST_WAVES, _MANY_WAVES = 4, 64
-_PARTITION_BYTES = 6 * MB
+_LEAST_SPLIT, _LONE_SPLIT, _LARGEST_SPLIT = 1 * MB, 32 * MB, 256 * MB
+_FEWEST_WAVES = 4
+_PARTITION_BYTES = 12 * MB
 _MOST_PARTITIONS = 512  # Beyond this, what a map writes for each is too small to be efficient.
 
 
@@ -47,13 +47,13 @@ def idle_bytes(workers: int) -> int:
 
 
 def split_size(input_bytes: int, slots: int) -> int:
-    """Equal splits in whole waves, enough of them that the last leaves no slot idle for long."""
-    if slots == 1 and input_bytes <= _MANY_WAVES * _USUAL_SPLIT:
-        return _USUAL_SPLIT
+    """Equal splits in whole waves, enough of them that the last leaves no slot idle for long.
+
+    Otherwise they are as large as may be, since each task's combiner starts with no keys.
+    """
     per_slot = _ceil(input_bytes, slots)
-    waves = min(_ceil(per_slot, _USUAL_SPLIT), _MANY_WAVES)
-    waves = max(waves, _FEWEST_WAVES, _ceil(per_slot, _LARGEST_SPLIT))
-    return max(_LEAST_SPLIT, _ceil(per_slot, waves))
+    waves = max(_FEWEST_WAVES, _ceil(per_slot, _LARGEST_SPLIT))
+    return max(_LONE_SPLIT if slots == 1 else _LEAST_SPLIT, _ceil(per_slot, waves))
 
 
 def partitions(input_bytes: int, split: int, slots: int, task_memory: int) -> int:

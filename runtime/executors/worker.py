@@ -21,6 +21,8 @@ from typing import BinaryIO
 LENGTH = struct.Struct("<Q")
 SHOW_STACK = signal.SIGUSR1
 PROGRESS_SECONDS = 0.5
+ROOMY = "_MRFLOW_ROOMY"  # A variable that is set if the budget has memory to spare.
+_RETAINED_BYTES = 512 << 20
 
 # Most stages need these. They are imported before the driver has a plan.
 _COMMON = (
@@ -74,6 +76,7 @@ def _die_with_driver(lifeline: int) -> None:
 def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
     gc.disable()  # Imports make many objects and no garbage.
     import_runtime()
+    from mrflow.runtime.data.kernels.arrow import retain_memory
     from mrflow.runtime.executors.probe import probe
     from mrflow.runtime.executors.task import Memo, not_run, progress, run_attempt
     from mrflow.runtime.fs.failures import explained
@@ -93,6 +96,8 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
                     if (now := progress()) not in (None, last):
                         reply(last := now)
 
+    if os.environ.pop(ROOMY, None):
+        retain_memory(_RETAINED_BYTES)
     replying = threading.Lock()
     reply(probe())
     threading.Thread(target=report_progress, daemon=True).start()

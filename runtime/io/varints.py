@@ -1,4 +1,4 @@
-"""Whole numbers in seven bits a byte, as Thrift, Avro and protocol buffers write them."""
+"""Whole numbers in seven bits a byte, as Avro and protocol buffers write them."""
 
 from typing import BinaryIO
 

@@ -18,6 +18,7 @@ from mrflow.runtime.shuffle.files import Listing, Written
 Largest = tuple[int, int, bool]
 
 _MOST_TABLE_BYTES = 1 << 30
+_LARGEST_STRETCH = 64 << 20
 
 
 @frozen
@@ -48,6 +49,11 @@ class Settings:
     def operator_memory(self) -> int:
         """Bytes of rows that an operator may hold. Working on them takes several times that."""
         return max(1, self.memory // 6)
+
+    @property
+    def stretch(self) -> int:
+        """Bytes for a task that reads an exchange, or that may have to hold its rows."""
+        return min(self.split_size, _LARGEST_STRETCH)
 
     @property
     def table_memory(self) -> int:

@@ -1,10 +1,9 @@
 """The files of an exchange.
 
-An attempt writes one file per exchange, as one or more runs. A run is Arrow streams in order of
-partition, followed by an index of their blocks. A block is a stream's rows for one partition: small
-partitions share a stream, since each has a fixed cost. The driver sees only totals per partition.
-It lists the winners' runs in one more file, so a task's message stays small however many maps there
-were.
+An attempt writes one file per exchange, as one or more runs. A run is blocks of packed rows in
+order of partition, followed by an index of them and their schema. The driver sees only totals per
+partition. It lists the winners' runs in one more file, so a task's message stays small however many
+maps there were.
 """
 
 from __future__ import annotations
@@ -13,10 +12,11 @@ import json
 import struct
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import polars as pl
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
@@ -24,15 +24,16 @@ from xxhash import xxh3_64_digest, xxh3_64_intdigest
 from mrflow.runtime.core.errors import Error
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.buffer import serialized
+from mrflow.runtime.data.packed import packed, unpacked
 from mrflow.runtime.fs import storage
 from mrflow.runtime.shuffle import remote
 
 LISTING = -1  # In place of a task, when what is lost is the list of their files.
 
-# A block's partition, size, first row and rows, and its stream's offset, size, rows and checksum.
-_ENTRY = struct.Struct("<IQQQQQQQ")
+_ENTRY = struct.Struct("<IQQQQ")  # A block's partition, offset, size, rows and checksum.
+_COUNT = struct.Struct("<I")  # Of the entries, which it stands before. The schema follows them.
+_FORMAT = 2  # It seeds the checksum of an index, so that a file of another format counts as lost.
 _READ_SIZE = 8 << 20
-_MOST_PINNED = 4  # Times the size of a block.
 
 
 class LostOutput(Error):
@@ -51,7 +52,7 @@ class Segment:
     task: int
     path: str
     start: int
-    index: int  # Where the streams end and the index starts.
+    index: int  # Where the blocks end and the index starts.
     end: int
     checksum: int  # Of the index.
 
@@ -118,25 +119,17 @@ class Listing:
         return [Segment(*row) for row in rows]
 
 
-@frozen
-class Stream:
+class Block(NamedTuple):
+    """Some rows of one partition in a file."""
+
+    exchange: str
+    run: Segment
+    schema: bytes  # An Arrow stream without rows.
+    partition: int
     offset: int
     size: int
     rows: int
     checksum: int
-
-
-@frozen
-class Block:
-    """Some or all of the rows of an Arrow stream in a file."""
-
-    exchange: str
-    run: Segment
-    stream: Stream
-    partition: int
-    size: int  # Its share of the stream's.
-    first: int
-    rows: int
 
 
 class SegmentWriter:
@@ -148,30 +141,34 @@ class SegmentWriter:
         self._file: BinaryIO | None = None
         self._position = 0
         self._index = bytearray()
+        self._schema = b""
         self._runs: list[Segment] = []
         self._rows = 0
         self._bytes = array("Q", bytes(8 * partitions))
 
-    def write(self, frame: pl.DataFrame, counts: Mapping[int, int]) -> None:
-        """`counts` has the number of rows of each partition, in the order of the frame."""
-        data, rows = serialized(frame), frame.height
-        stream = (self._position, len(data), rows, xxh3_64_intdigest(data))
+    def write(
+        self, frame: pl.DataFrame, ids: pl.Series | None, blocks: Sequence[tuple[int, int]]
+    ) -> None:
+        """`ids` has the block of each row, and `blocks` the partition and the rows of each."""
+        self._schema = self._schema or serialized(frame.clear())
+        memory, sizes = packed(frame, ids, len(blocks))
+        data, at = memoryview(memory), 0
+        for (partition, rows), size in zip(blocks, sizes, strict=True):
+            checksum = xxh3_64_intdigest(data[at : at + size])
+            self._index += _ENTRY.pack(partition, self._position + at, size, rows, checksum)
+            self._bytes[partition] += size
+            at += size
         self._append(data)
-        self._rows += rows
-        spare = len(data) - len(counts)  # Each takes a byte first, so that none seems empty.
-        for partition, count in counts.items():
-            share = spare * count // rows
-            self._index += _ENTRY.pack(partition, share + 1, frame.height - rows, count, *stream)
-            self._bytes[partition] += share + 1
-            spare, rows = spare - share, rows - count
+        self._rows += frame.height
 
     def end_run(self) -> None:
         if not self._index:
             return
-        start, index = self._runs[-1].end if self._runs else 0, self._position
-        self._append(self._index)
-        checksum = xxh3_64_intdigest(self._index)
-        self._runs.append(Segment(self._task, self._path, start, index, self._position, checksum))
+        start, at = self._runs[-1].end if self._runs else 0, self._position
+        index = _COUNT.pack(len(self._index) // _ENTRY.size) + self._index + self._schema
+        self._append(index)
+        checksum = xxh3_64_intdigest(index, _FORMAT)
+        self._runs.append(Segment(self._task, self._path, start, at, self._position, checksum))
         self._index = bytearray()
 
     def close(self) -> Written:
@@ -180,7 +177,7 @@ class SegmentWriter:
             self._file.close()
         return Written(tuple(self._runs), self._rows, self._bytes)
 
-    def _append(self, data: bytes | bytearray) -> None:
+    def _append(self, data: bytes | memoryview) -> None:
         if self._file is None:
             self._file = storage.open_write(self._path)
         self._file.write(data)
@@ -191,85 +188,71 @@ def blocks_of(exchange: str, run: Segment, partitions: range | None = None) -> I
     """Those of some partitions, or all."""
 
     def holds(index: bytes) -> bool:
-        return xxh3_64_intdigest(index) == run.checksum
+        return xxh3_64_intdigest(index, _FORMAT) == run.checksum
 
     index = _read(exchange, run, range(run.index, run.end), holds, is_index=True)
-    entries = range(0, len(index), _ENTRY.size)
+    end = _COUNT.size + _COUNT.unpack_from(index)[0] * _ENTRY.size
+    entries, schema = range(_COUNT.size, end, _ENTRY.size), index[end:]
     if partitions is not None:  # Every reducer reads every index, so none may go through it all.
         start, stop = (
             bisect_left(entries, edge, key=lambda at: _ENTRY.unpack_from(index, at)[0])
             for edge in (partitions.start, partitions.stop)
         )
         entries = entries[start:stop]
-    stream = None
-    for at in entries:
-        partition, size, first, rows, *whole = _ENTRY.unpack_from(index, at)
-        if stream is None or not first:
-            stream = Stream(*whole)
-        yield Block(exchange, run, stream, partition, size, first, rows)
+    return (Block(exchange, run, schema, *_ENTRY.unpack_from(index, at)) for at in entries)
 
 
-def joined(blocks: Iterable[Block]) -> list[Block]:
-    """The same rows, with one block for those that follow each other in a stream."""
-    found: list[Block] = []
-    for block in blocks:
-        last = found[-1] if found else block
-        if last.first + last.rows == block.first and last.stream is block.stream:
-            found[-1] = replace(last, size=last.size + block.size, rows=last.rows + block.rows)
-        else:
-            found.append(block)
-    return found
-
-
-def read_blocks(blocks: Sequence[Block]) -> Iterator[pl.DataFrame]:
-    """The frame of each block, in order. Neighbours in a file are fetched with one read."""
+def read_blocks(blocks: Sequence[Block], size: int = 0) -> Iterator[pl.DataFrame]:
+    """Their rows in order, in frames of whole blocks that each but the last reach `size` bytes."""
     far = bool(blocks) and storage.is_url(blocks[0].run.path)
-    groups = _neighbours(blocks)
-    fetched = remote.ahead(_streams, groups, _size) if far else map(_streams, groups)
-    return map(_decoded, blocks, chain.from_iterable(fetched))
+    groups = _neighbours(blocks)  # Each is fetched with one read.
+    fetched = remote.ahead(_fetched, groups, _size) if far else map(_fetched, groups)
+    held: list[tuple[bytes, int]] = []
+    taken = 0
+    for number, found in enumerate(chain.from_iterable(fetched), 1):
+        block = blocks[number - 1]
+        held.append(found)
+        taken += block.size
+        if taken >= size or number == len(blocks) or blocks[number].schema != block.schema:
+            frame, held, taken = unpacked(held, _schema(block.schema)), [], 0
+            yield frame
 
 
-def _decoded(block: Block, stream: bytes) -> pl.DataFrame:
-    frame = pl.read_ipc_stream(stream)
-    if block.rows == frame.height:
-        return frame
-    rows = frame.slice(block.first, block.rows)
-    # A slice keeps its whole stream in memory, and a reducer may hold one from every map.
-    return (
-        rows if _MOST_PINNED * block.rows >= frame.height else pl.read_ipc_stream(serialized(rows))
-    )
+@lru_cache(maxsize=64)
+def _schema(stream: bytes) -> pl.Schema:
+    return pl.read_ipc_stream(stream).schema
 
 
 def _neighbours(blocks: Sequence[Block]) -> Iterator[Sequence[Block]]:
     first = 0
     while first < len(blocks):
         head, last = blocks[first], first + 1
-        end = head.stream.offset + head.stream.size
-        while last < len(blocks) and end - head.stream.offset < _READ_SIZE:
-            if blocks[last].run is not head.run or blocks[last].stream.offset != end:
+        end = head.offset + head.size
+        while last < len(blocks) and end - head.offset < _READ_SIZE:
+            if blocks[last].run is not head.run or blocks[last].offset != end:
                 break
-            end += blocks[last].stream.size
+            end += blocks[last].size
             last += 1
         yield blocks[first:last]
         first = last
 
 
 def _size(neighbours: Sequence[Block]) -> int:
-    return sum(block.stream.size for block in neighbours)
+    return sum(block.size for block in neighbours)
 
 
-def _streams(neighbours: Sequence[Block]) -> Iterator[bytes]:
-    head, streams = neighbours[0], [block.stream for block in neighbours]
-    start = head.stream.offset
-    cuts = [slice(s.offset - start, s.offset - start + s.size) for s in streams]
+def _fetched(neighbours: Sequence[Block]) -> list[tuple[bytes, int]]:
+    """The bytes that hold each block, and where."""
+    head = neighbours[0]
+    starts = [block.offset - head.offset for block in neighbours]
 
     def holds(data: bytes) -> bool:
-        view, pairs = memoryview(data), zip(cuts, streams, strict=True)
-        return all(xxh3_64_intdigest(view[cut]) == stream.checksum for cut, stream in pairs)
+        view, pairs = memoryview(data), zip(starts, neighbours, strict=True)
+        return all(xxh3_64_intdigest(view[at : at + b.size]) == b.checksum for at, b in pairs)
 
-    span = range(start, start + _size(neighbours))
+    span = range(head.offset, head.offset + _size(neighbours))
     data = _read(head.exchange, head.run, span, holds, is_index=False)
-    return (data[cut] for cut in cuts)
+    return [(data, at) for at in starts]
 
 
 def _read(

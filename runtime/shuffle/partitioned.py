@@ -1,22 +1,18 @@
 """Writes rows by partition: they gather in memory, and each flush is one run of the file."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable
 
 import polars as pl
 
 from mrflow.runtime.core.thresholds import thresholds
-from mrflow.runtime.data.batches import take
 from mrflow.runtime.data.buffer import Buffer, sliced
-from mrflow.runtime.data.groups import GroupIds
+from mrflow.runtime.data.kernels import packing
+from mrflow.runtime.data.kernels.arrow import Column
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.files import SegmentWriter, Written
 
 Choose = Callable[[pl.DataFrame], pl.Series]  # The partition of each row.
-
-_SHARED_BYTES = 96 << 10  # Smaller partitions share a stream, which a reader of one decodes whole.
-_MOST_SHARING = 64  # Fewer than the bytes of any stream.
 
 
 class PartitionedWriter:
@@ -52,33 +48,11 @@ class PartitionedWriter:
         size, frame = self._buffer.bytes, self._buffer.take()
         if self._choose is None:
             for part in sliced(frame):
-                self._file.write(part, {0: part.height})
+                self._file.write(part, None, [(0, part.height)])
         else:
-            order, starts = GroupIds(
-                self._choose(frame).cast(pl.UInt32), self._partitions
-            ).arranged()
-            frame, first = take(frame, order), 0
-            for counts in _streams(starts.to_list(), max(1, size) / frame.height):
-                rows = sum(counts.values())
-                self._file.write(frame.slice(first, rows), counts)
-                first += rows
+            # A hot partition is cut too, since its reader holds a block several times over.
+            most = max(1, thresholds.batch_bytes * frame.height // max(1, size))
+            partitions = Column(self._choose(frame).cast(pl.UInt32))
+            self._file.write(frame, *packing.cut(partitions, self._partitions, most))
             self._file.end_run()
         self._measurements.shuffle_cpu_seconds += time.process_time() - started
-
-
-def _streams(starts: Sequence[int], row_bytes: float) -> Iterator[dict[int, int]]:
-    """For each stream of a run, how many rows of which partitions it takes."""
-    # A hot partition is cut too, since its reader holds a block several times over.
-    most = max(1, int(thresholds.batch_bytes / row_bytes))
-    shared = min(most, _SHARED_BYTES / row_bytes)
-    counts: dict[int, int] = {}
-    held = 0
-    for partition, (start, end) in enumerate(pairwise(starts)):
-        for first in range(start, end, most):
-            rows = min(most, end - first)
-            if counts and (held + rows > shared or len(counts) == _MOST_SHARING):
-                yield counts
-                counts, held = {}, 0
-            counts[partition] = rows
-            held += rows
-    yield counts

@@ -13,16 +13,18 @@ from itertools import accumulate, chain
 import polars as pl
 from xxhash import xxh3_128_hexdigest
 
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.buffer import Buffer, coalesced, concat, size_of
 from mrflow.runtime.fs import storage
 from mrflow.runtime.shuffle import remote
 from mrflow.runtime.shuffle.context import Context
-from mrflow.runtime.shuffle.files import Block, Segment, blocks_of, joined, read_blocks
+from mrflow.runtime.shuffle.files import Block, Segment, blocks_of, read_blocks
 from mrflow.runtime.shuffle.partitioned import Choose, PartitionedWriter
 from mrflow.runtime.shuffle.spills import spill, spill_path, spilled_blocks
 
 _SAMPLED_BLOCKS = 48
 _MOST_PARTS = 128
+_LARGEST_PIECE = 64 << 20
 
 
 class Rows:
@@ -43,10 +45,12 @@ class Rows:
 
     def load(self) -> pl.DataFrame:
         """All of the rows, of which there must be some."""
-        return concat(list(self._pieces()))
+        return concat(list(self._pieces(_LARGEST_PIECE)))
 
     def batches(self, size: int | None = None) -> Iterator[pl.DataFrame]:
-        return coalesced(self._pieces(), size)
+        if self._frames:
+            return coalesced(self._frames, size)
+        return self._pieces(size or thresholds.batch_bytes)
 
     def sample(self, count: int) -> pl.DataFrame:
         """About `count` rows spread evenly, from a bounded number of blocks."""
@@ -65,7 +69,7 @@ class Rows:
 
     def label(self, *how: object) -> str | None:
         """Names these rows as arranged in some way. Only rows on disk have checksums to go by."""
-        checksums = [(block.stream.checksum, block.first, block.rows) for block in self._blocks]
+        checksums = [block.checksum for block in self._blocks]
         return None if self._frames else xxh3_128_hexdigest(repr((how, checksums)).encode())
 
     def parts_to_fit(self) -> int:
@@ -74,10 +78,10 @@ class Rows:
             _MOST_PARTS, self.count, 2 + 2 * self.bytes // self._context.settings.operator_memory
         )
 
-    def _pieces(self) -> Iterator[pl.DataFrame]:
+    def _pieces(self, size: int) -> Iterator[pl.DataFrame]:
         yield from self._frames
         started = time.process_time()
-        for frame in read_blocks(joined(self._blocks)):
+        for frame in read_blocks(self._blocks, size):
             self._context.measurements.shuffle_cpu_seconds += time.process_time() - started
             yield frame
             started = time.process_time()

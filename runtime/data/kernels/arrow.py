@@ -18,6 +18,7 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
     advise_huge_pages,
     bit_at,
     count_ones,
+    keep_heap,
     load64,
 )
 
@@ -82,6 +83,11 @@ class Memory:
         return self.resize(max(size, self.size + self.size // 2)) if size > self.size else 0
 
 
+def retain_memory(size: int) -> None:
+    """Has this process keep about so much of the memory that it frees, for use again."""
+    keep_heap(min(size, 1 << 30))
+
+
 class Column:
     """The buffers of a series, which stay valid for as long as this object lives.
 
@@ -122,6 +128,29 @@ class Column:
             self.array.release(cython.address(self.array))
         if self.schema.release:
             self.schema.release(cython.address(self.schema))
+
+
+def text_buffers(values: pl.Series) -> dict[int, int]:
+    """The size of each buffer of text that a series keeps alive, by its address."""
+    found: dict[int, int] = {}
+    for chunk in values.get_chunks():
+        column: Column = Column(chunk)
+        _find_text(cython.address(column.array), cython.address(column.schema), found)
+    return found
+
+
+@cython.cfunc
+def _find_text(
+    array: cython.pointer[ArrowArray], schema: cython.pointer[ArrowSchema], found: Any
+) -> None:
+    number: cython.Py_ssize_t
+    for number in range(2, array.n_buffers - 1 if schema.format[0] == ord("v") else 0):
+        sizes: cython.p_longlong = cython.cast(
+            cython.p_longlong, array.buffers[array.n_buffers - 1]
+        )
+        found[cython.cast(cython.size_t, array.buffers[number])] = sizes[number - 2]
+    for number in range(array.n_children):
+        _find_text(array.children[number], schema.children[number], found)
 
 
 def _width(layout: str) -> int:

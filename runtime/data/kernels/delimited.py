@@ -107,7 +107,7 @@ class Scanner:
                 if end < 0 and open_ended and stop == self._text.size:
                     self.unfinished = start
                     return
-                end = abs(end)
+                end = -end if end < 0 else end
                 while next_invalid < end:
                     width = _NOT_TEXT if width > 0 else width
                     next_invalid = next(spoiled, self._text.size)

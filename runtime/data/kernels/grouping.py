@@ -105,7 +105,7 @@ class Pairs:
                 cython.cast(Ids, rows.data)[count + at] = self._row
                 cython.cast(Ids, positions.data)[count + at] = start + at
                 set_bit(matched.data, count + at)
-            count += taken or self._outer
+            count += taken + (self._outer and not taken)
             self._done = self._done + taken if taken < left else 0
             self._row += taken >= left
         if not count:

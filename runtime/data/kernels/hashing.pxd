@@ -16,6 +16,7 @@ cdef class KeyBlock:
     cdef Size value_words  # Of a row, before those of its null bits.
     cdef Size stride
     cdef bint has_nulls
+    cdef bint has_long_text  # Among the rows that were loaded last.
     cdef Words words
     cdef Words hashes
     cdef Memory _memory

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import cython
 import polars as pl
+from cython.cimports.libc.string import memcpy
 from cython.cimports.mrflow.runtime.data.kernels.arrow import (
     INLINE_BYTES,
     Column,
@@ -63,9 +64,10 @@ class KeyBlock:
         stride: Size = self.stride
         row: Size
         number: Size
+        self.has_long_text = False
         for number in range(len(self.columns)):
             column: Column = self.columns[number]
-            _spell(column, start, count, words, stride)
+            self.has_long_text |= _spell(column, start, count, words, stride)
             if column.validity:
                 flags: Words = self.words + self.value_words + number // 64
                 bit: u64 = cython.cast(u64, 1) << number % 64
@@ -82,45 +84,52 @@ class KeyBlock:
         hashes: Words = self.hashes
         stride: Size = self.stride
         row: Size
+        start: u64 = (seed + 1) * _SALT
+        factor: u64 = _FACTOR
         for row in range(count):
-            hashes[row] = (seed + 1) * _SALT
+            hashes[row] = start
         column: Column
         for column in self.columns:
-            for row in range(count):
-                hashes[row] = _mixed(hashes[row], words[row * stride])
-            words += 1
-            if column.width == 16:
+            if column.width != 16:
                 for row in range(count):
-                    length: u32 = cython.cast(u32, words[row * stride - 1])
-                    if column.is_text and length > INLINE_BYTES:
-                        text: Bytes = cython.cast(Bytes, words[row * stride])
-                        hashes[row] = _mixed_with_text(hashes[row], text, length)
-                    else:
-                        hashes[row] = _mixed(hashes[row], words[row * stride])
-                words += 1
+                    hashes[row] = folded_product(hashes[row] ^ words[row * stride], factor)
+            elif not (column.is_text and self.has_long_text):
+                for row in range(count):
+                    half: u64 = folded_product(hashes[row] ^ words[row * stride], factor)
+                    hashes[row] = folded_product(half ^ words[row * stride + 1], factor)
+            else:
+                for row in range(count):
+                    hashes[row] = _mixed_with_view(hashes[row], words + row * stride)
+            words += 2 if column.width == 16 else 1
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _spell(column: Column, start: Size, count: Size, words: Words, stride: Size) -> cython.void:
+def _spell(column: Column, start: Size, count: Size, words: Words, stride: Size) -> cython.bint:
+    """Returns whether there may be a text that does not fit in its view."""
     row: Size
     pairs: Words = cython.cast(Words, column.values) + 2 * start
+    longs: Words = cython.cast(Words, column.values) + start
+    longest: u32 = 0
     if column.width == 16:
         for row in range(count):
-            words[row * stride], words[row * stride + 1] = pairs[2 * row], pairs[2 * row + 1]
-            if column.is_text and cython.cast(u32, pairs[2 * row]) > INLINE_BYTES:
-                view: Views = cython.cast(Views, pairs + 2 * row)
-                if is_valid(column, start + row):
-                    words[row * stride + 1] = cython.cast(u64, text_of(view, column.text_buffers))
+            longest = max(longest, cython.cast(u32, pairs[2 * row]))
+            memcpy(words + row * stride, pairs + 2 * row, 16)
+        longest *= column.is_text
+        for row in range(count if longest > INLINE_BYTES else 0):
+            view: Views = cython.cast(Views, pairs + 2 * row)
+            if view.length > INLINE_BYTES and is_valid(column, start + row):
+                words[row * stride + 1] = cython.cast(u64, text_of(view, column.text_buffers))
     elif column.is_float:
         for row in range(count):
             words[row * stride] = bits_of(float_at(column, start + row))
     elif column.width == 8:
         for row in range(count):
-            words[row * stride] = cython.cast(Words, column.values)[start + row]
+            words[row * stride] = longs[row]
     else:
         for row in range(count):
             words[row * stride] = integer_at(column, start + row)
+    return longest > INLINE_BYTES
 
 
 @cython.cfunc
@@ -133,8 +142,13 @@ def _mixed(hash_: u64, word: u64) -> u64:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _mixed_with_text(hash_: u64, text: Bytes, length: Size) -> u64:
-    """Of more than eight bytes. Two lanes halve the chain of multiplications."""
+def _mixed_with_view(hash_: u64, words: Words) -> u64:
+    """For a long text, two lanes halve the chain of multiplications."""
+    length: Size = cython.cast(u32, words[0])
+    text: Bytes = cython.cast(Bytes, words[1])
+    hash_ = _mixed(hash_, words[0])
+    if length <= INLINE_BYTES:
+        return _mixed(hash_, words[1])
     other: u64 = _SALT
     at: Size = 0
     while at + 16 < length:

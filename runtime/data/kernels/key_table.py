@@ -189,7 +189,7 @@ class KeyTable:
         old: Memory = self._slots
         old_size: Size = self._size
         self._size, self._shift = 2 * BLOCK, 55
-        while self._size < 2 * keys or (self._size < 8 * keys and self._size < _CACHED_SLOTS):
+        while self._size < 2 * keys or (self._size < 16 * keys and self._size < _CACHED_SLOTS):
             self._size, self._shift = 2 * self._size, self._shift - 1
         self._slots = Memory(8 * self._size, True)
         at: Size
@@ -230,14 +230,56 @@ class KeyTable:
     def _add_hashed(self, block: KeyBlock, count: Size, ids: Ids) -> None:
         block.hash(count, _SEED)
         self._prefetch(block, count)
-        row: Size
-        for row in range(count):
+        missed = cython.declare(u32[256])
+        at: Size
+        for at in range(self._at_home(block, count, ids, missed)):
+            row: Size = missed[at]
             words: Words = block.words + row * block.stride
             slot: Words = self._slot_of(words, block.hashes[row])
             if not slot[0]:
                 self._append(words)
                 slot[0] = block.hashes[row] >> 32 << 32 | cython.cast(u64, self.count)
             ids[row] = cython.cast(u32, slot[0]) - 1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _at_home(self, block: KeyBlock, count: Size, ids: Ids, missed: Ids) -> Size:
+        """Gives ids to the rows whose keys lie in their first slots, and lists the others."""
+        row: Size
+        if block.has_long_text or not self.count:
+            for row in range(count):
+                missed[row] = row
+            return count
+        if self._stride == 1:  # With a constant, the compiler unrolls the comparison.
+            return self._compare(block, count, ids, missed, 1)
+        if self._stride == 2:
+            return self._compare(block, count, ids, missed, 2)
+        return self._compare(block, count, ids, missed, self._stride)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _compare(self, block: KeyBlock, count: Size, ids: Ids, missed: Ids, stride: Size) -> Size:
+        """It has no branch, so the processor works on many rows at once."""
+        slots: Words = cython.cast(Words, self._slots.data)
+        keys: Words = cython.cast(Words, self._keys.data)
+        words: Words = block.words
+        hashes: Words = block.hashes
+        step: Size = block.stride
+        shift: cython.int = self._shift
+        misses: Size = 0
+        row: Size
+        at: Size
+        for row in range(count):
+            number: u32 = cython.cast(u32, slots[hashes[row] >> shift])
+            key: Size = number - (number != 0)
+            difference: u64 = number == 0
+            for at in range(stride):
+                difference |= keys[key * stride + at] ^ words[row * step + at]
+            ids[row], missed[misses] = key, row
+            misses += difference != 0
+        return misses
 
     @cython.cfunc
     @cython.inline
@@ -251,8 +293,9 @@ class KeyTable:
         for row in range(count):
             prefetch(slots + (block.hashes[row] >> self._shift))
         for row in range(count):
-            key: u32 = cython.cast(u32, slots[block.hashes[row] >> self._shift])
-            prefetch(self._keys.data + 8 * self._stride * (cython.cast(Size, key) - 1))
+            slot: u64 = slots[block.hashes[row] >> self._shift]
+            alike: cython.bint = (slot ^ block.hashes[row]) >> 32 == 0
+            prefetch(self._keys.data + alike * 8 * self._stride * (cython.cast(u32, slot) - 1))
 
     @cython.cfunc
     @cython.inline

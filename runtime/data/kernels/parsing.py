@@ -20,9 +20,12 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
     Doubles,
     Longs,
     Size,
+    digit_values,
     i64,
     i128,
     load64,
+    non_digits,
+    number_of,
     store128,
     trailing_zeros,
     u8,
@@ -63,16 +66,10 @@ def _digits(text: Bytes, number: cython.pointer[_Number]) -> Size:
     """Appends the digits that the text begins with, eight at a time. Returns how many."""
     taken: Size = 0
     while True:
-        word: u64 = load64(text + taken) ^ 0x3030303030303030
-        others: u64 = (word + 0x7676767676767676 | word) & (
-            cython.cast(u64, 0x0101010101010101) << 7
-        )
+        values: u64 = digit_values(load64(text + taken))
+        others: u64 = non_digits(values)
         count: Size = trailing_zeros(others) >> 3 if others else 8
-        word = word << 8 * (7 - count) << 8 if count < 8 else word
-        word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
-        word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
-        word = (word * 10000 + (word >> 32)) & 0xFFFFFFFF
-        number.digits = cython.cast(u64, number.digits) * _POWERS[count] + word
+        number.digits = cython.cast(u64, number.digits) * _POWERS[count] + number_of(values, count)
         taken += count
         if count < 8:
             return taken
@@ -81,8 +78,37 @@ def _digits(text: Bytes, number: cython.pointer[_Number]) -> Size:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _number(text: Bytes, length: Size, number: cython.pointer[_Number]) -> cython.bint:
+def _number(texts: Column, row: Size, number: cython.pointer[_Number]) -> cython.bint:
     """Of up to 18 digits. Minus zero is not plain."""
+    view: Views = cython.cast(Views, texts.values) + row
+    if not 0 < view.length <= 8 or not is_valid(texts, row):
+        return _long_number(texts, row, number)
+    text: u64 = load64(cython.address(view.prefix))
+    negative: Size = text & 0xFF == _MINUS
+    length: Size = view.length - negative
+    values: u64 = digit_values(text >> 8 * negative)
+    others: u64 = non_digits(values)
+    whole: Size = trailing_zeros(others) >> 3 if others else 8
+    number.count, number.places = length, 0
+    if whole < length:  # The digits after the point move down to take its place.
+        before: u64 = (cython.cast(u64, 1) << 8 * whole) - 1
+        number.count, number.places = length - 1, length - 1 - whole
+        is_point: cython.bint = (values >> 8 * whole) & 0xFF == _POINT ^ _ZERO
+        values = values & before | (values >> 8) & ~before
+        if not (is_point and number.places) or non_digits(values) << 64 - 8 * number.count:
+            return False
+    digits: i64 = number_of(values, number.count)
+    number.digits = -digits if negative else digits
+    return (whole > 0) & ((whole == 1) | (values & 0xFF != 0)) & (digits >= negative)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _long_number(texts: Column, row: Size, number: cython.pointer[_Number]) -> cython.bint:
+    text = cython.declare(u8[48])
+    length: Size = _load(texts, row, text)
+    if not length:
+        return False
     negative: Size = text[0] == _MINUS
     number.digits = number.places = 0
     whole: Size = _digits(text + negative, number)
@@ -100,12 +126,10 @@ def _number(text: Bytes, length: Size, number: cython.pointer[_Number]) -> cytho
 def longs(texts: Column) -> pl.Series:
     values: Memory = Memory(8 * texts.length)
     plain: Memory = Memory(texts.length // 8 + 1, True)
-    buffer = cython.declare(u8[48])
     number = cython.declare(_Number)
     row: Size
     for row in range(texts.length):
-        length: Size = _load(texts, row, buffer)
-        fits: cython.bint = length > 0 and _number(buffer, length, cython.address(number))
+        fits: cython.bint = _number(texts, row, cython.address(number))
         cython.cast(Longs, values.data)[row] = number.digits if fits else 0
         plain.data[row >> 3] |= (fits and not number.places) << (row & 7)
     return series("l", texts.length, (plain, values))
@@ -115,12 +139,10 @@ def doubles(texts: Column) -> pl.Series:
     """The digits and the power of ten are exact as doubles, so their quotient is rounded right."""
     values: Memory = Memory(8 * texts.length, True)
     plain: Memory = Memory(texts.length // 8 + 1, True)
-    buffer = cython.declare(u8[48])
     number = cython.declare(_Number)
     row: Size
     for row in range(texts.length):
-        length: Size = _load(texts, row, buffer)
-        if length and _number(buffer, length, cython.address(number)) and number.count <= 15:
+        if _number(texts, row, cython.address(number)) and number.count <= 15:
             value: cython.double = number.digits
             cython.cast(Doubles, values.data)[row] = value / _POWERS[number.places]
             plain.data[row >> 3] |= 1 << (row & 7)
@@ -131,12 +153,10 @@ def decimals(texts: Column, precision: Size, scale: Size) -> pl.Series:
     """Of those that need no rounding."""
     values: Memory = Memory(16 * texts.length, True)
     plain: Memory = Memory(texts.length // 8 + 1, True)
-    buffer = cython.declare(u8[48])
     number = cython.declare(_Number)
     row: Size
     for row in range(texts.length):
-        length: Size = _load(texts, row, buffer)
-        if length and _number(buffer, length, cython.address(number)):
+        if _number(texts, row, cython.address(number)):
             missing: Size = scale - number.places
             if 0 <= missing <= 18 and number.count + missing <= precision:
                 store128(

@@ -71,6 +71,12 @@ static inline __int128 load128(const void *bytes) {
 
 static inline void store128(void *bytes, __int128 number) { memcpy(bytes, &number, 16); }
 
+/* The empty instruction stops GCC from deleting a loop that does nothing else. */
+static inline void prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
 static inline uint64_t bits_of(double number) { return load64(&number); }
 
 static inline uint64_t high_product(uint64_t a, uint64_t b) { return (__uint128_t)a * b >> 64; }
@@ -80,6 +86,22 @@ static inline uint64_t folded_product(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* Of eight characters, the first in the lowest byte: the value of each, if it is a digit. */
+static inline uint64_t digit_values(uint64_t text) { return text ^ 0x3030303030303030u; }
+
+/* The top bit of each such byte that is no digit, and perhaps of those after one that is not ASCII. */
+static inline uint64_t non_digits(uint64_t values) {
+    return ((values + 0x7676767676767676u) | values) & 0x8080808080808080u;
+}
+
+/* The number that the first `count` of them spell. Each step joins neighbouring groups of digits. */
+static inline uint64_t number_of(uint64_t values, size_t count) {
+    uint64_t word = values << (32 - 4 * count) << (32 - 4 * count);
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFu;
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFu;
+    return (word * 10000 + (word >> 32)) & 0xFFFFFFFFu;
+}
+
 #include <sys/mman.h>
 
 /* A large table is probed at random, and small pages would make most probes miss the TLB. */
@@ -87,5 +109,21 @@ static inline void advise_huge_pages(void *start, size_t size) {
 #ifdef MADV_HUGEPAGE
     const uintptr_t first = ((uintptr_t)start + 4095) & ~(uintptr_t)4095;
     if (size >= (4 << 20)) madvise((void *)first, (size - 4096) & ~(size_t)4095, MADV_HUGEPAGE);
+#endif
+}
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+/* Has glibc serve even large blocks from a heap of huge pages, and keep what is freed. Otherwise the
+   system zeroes and maps the memory of each batch anew, which can be a quarter of a task's time. */
+static inline void keep_heap(int size) {
+#ifdef __GLIBC__
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, size + (size >> 1));
+    void *volatile untouched = malloc(size);
+    if (untouched) advise_huge_pages(untouched, size);
+    free(untouched);
 #endif
 }

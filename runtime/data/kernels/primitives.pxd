@@ -33,13 +33,19 @@ cdef extern from "primitives.h" nogil:
     uint64_t high_product(uint64_t a, uint64_t b)
     uint64_t folded_product(uint64_t a, uint64_t b)
 
+    # Eight digits at a time.
+    uint64_t digit_values(uint64_t text)
+    uint64_t non_digits(uint64_t values)
+    uint64_t number_of(uint64_t values, size_t count)
+
     int trailing_zeros "__builtin_ctzll"(uint64_t nonzero)
     int leading_zeros "__builtin_clzll"(uint64_t nonzero)
     int count_ones "__builtin_popcountll"(uint64_t word)
     uint64_t swap_bytes "__builtin_bswap64"(uint64_t word)
-    void prefetch "__builtin_prefetch"(const void *address)
+    void prefetch(const void *address)
     long add_atomically "__sync_add_and_fetch"(long *counter, long change)
     void advise_huge_pages(void *start, size_t size)
+    void keep_heap(int size)
 
 
 cdef inline bint bit_at(const uint8_t *bits, Py_ssize_t index) noexcept nogil:

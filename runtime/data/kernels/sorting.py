@@ -137,9 +137,10 @@ class _Sorter:
             depth = 0 if depth < 0 and not column.validity else depth
             for at in range(count):
                 row: Size = entries[at].row
-                entries[at].digit = flip ^ (
-                    is_valid(column, row) if depth < 0 else _digit(column, row, depth)
-                )
+                if depth < 0:
+                    entries[at].digit = flip ^ is_valid(column, row)
+                else:
+                    entries[at].digit = flip ^ _digit(column, row, depth)
             _sort_digits(entries, self.spare, count)
             # The loop takes a run of ties that is more than half, so recursion stays shallow.
             start: Size = 0

@@ -9,6 +9,7 @@ from cython.cimports.libc.math import NAN, isfinite, isnan
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.mrflow.runtime.data.kernels.arrow import Column, Memory, integer_at, is_valid
 from cython.cimports.mrflow.runtime.data.kernels.primitives import (
+    Bytes,
     Doubles,
     Ids,
     Longs,
@@ -86,8 +87,9 @@ class Counts(_Cells):
         own: Ids = cython.cast(Ids, ids.values)
         row: Size
         if values is None or not values.has_nulls():
-            for row in range(ids.length):
+            for row in range(0 if groups == 1 else ids.length):
                 counts[own[row]] += 1
+            counts[0] += ids.length if groups == 1 else 0
             return
         present: Column = Column(values.is_not_null())
         for row in range(ids.length):
@@ -122,8 +124,12 @@ class IntegerSums(_Cells):
         row: Size
         if self.filled is None and values.width == 8:
             longs: Longs = cython.cast(Longs, values.values)
-            for row in range(ids.length):
+            total: i128 = 0
+            for row in range(ids.length if groups == 1 else 0):  # Without waiting on memory.
+                total += longs[row]
+            for row in range(0 if groups == 1 else ids.length):
                 _add(sums + 2 * cython.cast(Size, own[row]), longs[row])
+            _add(sums, total)
         elif self.filled is None:
             for row in range(ids.length):
                 _add(sums + 2 * cython.cast(Size, own[row]), _wide_at(values, row))
@@ -228,6 +234,16 @@ class Extremes(_Cells):
         self.cover(groups)
         own: Ids = cython.cast(Ids, ids.values)
         row: Size
+        if values.width == 8 and not (values.is_float or values.validity):
+            cells: Longs = cython.cast(Longs, self.cells.data)
+            longs: Longs = cython.cast(Longs, values.values)
+            filled: Bytes = self.filled.data
+            flip: i64 = 0 if self._greatest else -1
+            for row in range(ids.length):
+                kept: i64 = cells[own[row]]
+                loses: i64 = -(filled[own[row]] & ((longs[row] ^ flip) < (kept ^ flip)))
+                cells[own[row]], filled[own[row]] = kept & loses | longs[row] & ~loses, 1
+            return
         for row in range(ids.length):
             if is_valid(values, row):
                 cell: Words = cython.cast(Words, self.cells.data + own[row] * self.cell_size)

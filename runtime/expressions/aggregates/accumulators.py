@@ -153,8 +153,11 @@ class Gatherer(Accumulator):
     the new items outweigh those that it left before, so that its work stays about linear.
     """
 
-    def __init__(self, condense: Callable[[pl.DataFrame], pl.DataFrame] | None = None) -> None:
-        self._condense = condense
+    def __init__(
+        self, condense: Callable[[pl.DataFrame], pl.DataFrame] | None = None, each: int = 0
+    ) -> None:
+        """`each` is about how many items of a group there is no use in condensing."""
+        self._condense, self._each = condense, each
         self._rows = Buffer()
         self._empty: pl.DataFrame | None = None
         self._kept_bytes = 0
@@ -164,7 +167,8 @@ class Gatherer(Accumulator):
         rows = pl.DataFrame([groups.ids.alias(OWNER), values.alias(ITEM)])
         self.groups, self._empty = groups.groups, rows.clear()
         self._rows.add(rows.filter(values.is_not_null()) if values.has_nulls() else rows)
-        if self._condense and self._rows.bytes > 2 * self._kept_bytes + thresholds.batch_bytes:
+        grown = self._rows.bytes > 2 * self._kept_bytes + thresholds.batch_bytes
+        if self._condense and grown and self._rows.rows > 2 * self._each * self.groups:
             self._rows.add(self.rows(), alone=True)
             self._kept_bytes = self._rows.bytes
 

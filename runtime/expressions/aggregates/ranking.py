@@ -1,6 +1,8 @@
 """The first few values of each key by some order, without holding the others."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -21,14 +23,12 @@ _MOST_BARS = 32  # Each takes eight bytes of every group.
 class _Barred(Gatherer):
     """Drops the items that lose on the first key alone, which is cheaper than sorting them."""
 
-    def __init__(
-        self,
-        condense: Callable[[pl.DataFrame], pl.DataFrame],
-        first_key: Callable[[pl.Series], pl.Series],
-        count: int,
-    ) -> None:
-        super().__init__(condense)
-        self._first_key, self._bars = first_key, Bars(count)
+    def __init__(self, first: FirstN) -> None:
+        super().__init__(first.condense, first.count)
+        self._first, self._bars = first, Bars(first.count)
+
+    def _first_key(self, items: pl.Series) -> pl.Series:
+        return prefixes(self._first.keys(items)[0], self._first.descending[0])
 
     def add(self, groups: GroupIds, values: pl.Series) -> None:
         if values.has_nulls():
@@ -42,11 +42,14 @@ class _Barred(Gatherer):
         kept = self._bars.contenders(groups.column, numbers)
         super().add(GroupIds(groups.ids.filter(kept), groups.groups), values.filter(kept))
 
-    def taken(self) -> pl.DataFrame:
-        rows = super().taken()
-        return rows.filter(
-            self._bars.contenders(Column(rows[OWNER]), Column(self._first_key(rows[ITEM])))
-        )
+    def rows(self) -> pl.DataFrame:
+        """Whole items are moved only once."""
+        rows = self.taken()
+        owners, items = rows[OWNER], rows[ITEM]
+        left = self._bars.contenders(Column(owners), Column(self._first_key(items))).arg_true()
+        return rows[
+            left[self._first.chosen(owners[left], [k[left] for k in self._first.keys(items)])]
+        ]
 
     @property
     def bytes(self) -> int:
@@ -76,19 +79,19 @@ class FirstN(Summary):
 
     def accumulator(self) -> Accumulator:
         if self.descending and self.count <= _MOST_BARS:
-            return _Barred(self.condense, self._first_key, self.count)
+            return _Barred(self)
         return Gatherer(self.condense)
 
     def condense(self, rows: pl.DataFrame) -> pl.DataFrame:
-        order = pl.int_range(rows.height, dtype=pl.UInt32, eager=True)
-        if self.descending:
-            keys = [rows[ITEM].struct[n] for n in self._key_fields]
-            order = order_of([rows[OWNER], *keys], [False, *self.descending])
-        first = flat.places_within(rows[OWNER]) < min(self.count, rows.height)
-        return rows[order.filter(first)]
+        return rows[self.chosen(rows[OWNER], self.keys(rows[ITEM]))]
 
-    def _first_key(self, items: pl.Series) -> pl.Series:
-        return prefixes(items.struct[self._key_fields[0]], self.descending[0])
+    def keys(self, items: pl.Series) -> list[pl.Series]:
+        return [items.struct[n] for n in self._key_fields]
+
+    def chosen(self, owners: pl.Series, keys: Sequence[pl.Series]) -> pl.Series:
+        """The numbers of the first rows of each owner, in order."""
+        order = order_of([owners, *keys], [False, *self.descending])
+        return order.filter(flat.places_within(owners[order]) < min(self.count, len(order)))
 
     def finish(self, state: list[pl.Series]) -> pl.Series:
         rows = flat.flatten(state[0])

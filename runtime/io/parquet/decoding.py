@@ -15,12 +15,12 @@ import polars as pl
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import JSON, NULL, Schema, Type, leaves, with_leaves
+from mrflow.runtime.data.kernels.thrift import I32, I64, STRUCT, Struct, key, read_struct
 from mrflow.runtime.expressions.tree import Expr
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.dtypes import column_type, converted
 from mrflow.runtime.io.parquet import footer as fields
 from mrflow.runtime.io.parquet.footer import AS_JSON, AS_TEXT, Column, Footer, Group, Layout
-from mrflow.runtime.io.parquet.thrift import I32, I64, STRUCT, Struct, key, read_struct
 
 _UNENCODED, _ALWAYS_NULL = key(1, I64), key(11, STRUCT)
 _PAGE_BYTES, _PAGE_CHECKSUM = key(3, I32), key(4, I32)  # Of a page header.

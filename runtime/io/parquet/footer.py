@@ -11,8 +11,7 @@ from dataclasses import field
 from functools import cached_property
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.fs.file import File
-from mrflow.runtime.io.parquet.thrift import (
+from mrflow.runtime.data.kernels.thrift import (
     BINARY,
     I32,
     I64,
@@ -25,6 +24,7 @@ from mrflow.runtime.io.parquet.thrift import (
     read_struct,
     read_value,
 )
+from mrflow.runtime.fs.file import File
 
 MAGIC = b"PAR1"
 _FIRST_READ = 64 << 10
@@ -139,7 +139,7 @@ class Footer:
         """All that have rows, or from a known one on for as long as the caller knows of more."""
         count = len(self._data)
         if at is None:
-            _, count, at = read_list_head(self._data, self._groups_at)
+            count, at = read_list_head(self._data, self._groups_at)
         leaves = self.head.leaf_count
         for _ in range(count):
             group, end = read_struct(self._data, at)

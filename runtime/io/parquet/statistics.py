@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.kernels.thrift import BINARY, I64, Struct, key
 from mrflow.runtime.expressions.tree import And, Call, Column, Expr, IsNull, Literal, Or
 from mrflow.runtime.io.parquet.footer import (
     BYTE_ARRAY,
@@ -22,7 +23,6 @@ from mrflow.runtime.io.parquet.footer import (
     PHYSICAL,
     STATISTICS,
 )
-from mrflow.runtime.io.parquet.thrift import BINARY, I64, Struct, key
 from mrflow.runtime.io.statistics import ColumnStatistics
 
 _NULLS, _MAX, _MIN = key(3, I64), key(5, BINARY), key(6, BINARY)

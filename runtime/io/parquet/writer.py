@@ -13,12 +13,12 @@ import polars as pl
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import JSON, Type, leaves
-from mrflow.runtime.data.buffer import serialized
+from mrflow.runtime.data.kernels.thrift import Struct
+from mrflow.runtime.data.packed import compacted
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.dtypes import as_stored
 from mrflow.runtime.io.outputs.storer import Encoder, Span, Stored, Storer
 from mrflow.runtime.io.parquet.footer import AS_JSON, MAGIC, Footer, Layout, is_leaf
-from mrflow.runtime.io.parquet.thrift import Struct
 
 _CODECS = ("zstd", "snappy", "gzip", "lz4", "brotli", "uncompressed")
 _GROUP_BYTES = 16 << 20
@@ -89,7 +89,7 @@ class _Groups:
         if self._rows >= self._storer.group_rows or self._bytes >= _GROUP_BYTES:
             self._flush(last=False)
         elif self._pinning == _MOST_HELD:
-            self._held[-_MOST_HELD:] = [_compact(pl.concat(self._held[-_MOST_HELD:]))]
+            self._held[-_MOST_HELD:] = [compacted(pl.concat(self._held[-_MOST_HELD:]))]
             self._pinning = 0
 
     def close(self) -> None:
@@ -117,10 +117,6 @@ class _Groups:
         for group in footer.groups():
             for start, end in self._layout.add(group.rows, group.chunks):
                 self._file.write(memoryview(data)[start:end])
-
-
-def _compact(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.read_ipc_stream(serialized(frame))
 
 
 def _annotated(elements: Sequence[Struct], type_: Type) -> list[Struct]:

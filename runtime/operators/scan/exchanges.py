@@ -15,7 +15,7 @@ _SAMPLE_ROWS_PER_PARTITION = 64
 
 def task_bytes(total: int, settings: Settings, splits: int = 1) -> int:
     """How much of an exchange one task should take, so that no slot idles for long."""
-    most = splits * settings.split_size
+    most = splits * settings.stretch
     if settings.slots == 1:
         return most
     waves = max(1, -(-total // (most * settings.slots)))

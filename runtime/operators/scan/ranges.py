@@ -64,7 +64,7 @@ class KeyRanges(Source):
     def pieces(self, exchanges: Mapping[str, Summary], settings: Settings) -> Sequence[TaskSplit]:
         sizes = [scan.input.size() or 0 for scan in self.scans]
         largest = self.scans[sizes.index(max(sizes))]
-        count = min(_MOST_RANGES, -(-sum(sizes) // settings.split_size))
+        count = min(_MOST_RANGES, -(-sum(sizes) // settings.stretch))
         bounds = self._bounds(largest, count) if count > 1 else None
         if bounds is None:
             return [self._everything()]

@@ -174,4 +174,4 @@ def _neighbours(sizes: Sequence[int], size: int) -> list[range]:
 def _in_file_order(partitions: Sequence[list[Block]]) -> list[Block]:
     """So that neighbouring partitions of a run are fetched with one read."""
     blocks = [block for partition in partitions for block in partition]
-    return sorted(blocks, key=lambda block: (block.run.task, block.run.path, block.stream.offset))
+    return sorted(blocks, key=lambda block: (block.run.task, block.run.path, block.offset))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import Batch
 from mrflow.runtime.data.buffer import Buffer
 from mrflow.runtime.data.keys import SortKey, order_of, prefixes
+from mrflow.runtime.data.packed import compacted
 from mrflow.runtime.operators.wiring import Relay
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
@@ -39,12 +42,12 @@ class _TopRows(Relay):
         self._step = step
         self._limit = context.settings.operator_memory
         self._rows = Buffer()
-        self._bar: pl.Series | None = None  # A row with a greater prefix of its first key has lost.
+        self._bar: pl.DataFrame | None = None  # A row that sorts after this one has lost.
 
     def push(self, batch: Batch) -> None:
         frame = batch.frame
         if self._bar is not None:
-            frame = frame.filter(self._numbers(frame) <= self._bar)
+            frame = frame.filter(_may_precede(frame, self._bar, self._step.keys))
         self._rows.add(frame)
         if self._rows.bytes >= self._limit:
             self.then.push(Batch(self._best()))
@@ -63,9 +66,21 @@ class _TopRows(Relay):
         keys = self._step.keys
         order = order_of((rows[key.name] for key in keys), (key.descending for key in keys))
         rows = rows[order.head(self._step.count)]
-        self._bar = self._numbers(rows.tail(1)) if rows.height else None
+        self._bar = compacted(rows.tail(1)) if rows.height else None
         return rows
 
-    def _numbers(self, frame: pl.DataFrame) -> pl.Series:
-        first = self._step.keys[0]
-        return prefixes(frame[first.name], first.descending)
+
+def _may_precede(frame: pl.DataFrame, bar: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:
+    """By the prefixes of the keys, for as long as those are the whole of the values."""
+    key, *rest = keys
+    values = frame[key.name]
+    own, limit = prefixes(values, key.descending), prefixes(bar[key.name], key.descending)
+    whole = values.dtype in (pl.Int64, pl.Int32, pl.Float64) or values.dtype.is_temporal()
+    if (
+        rest
+        and whole
+        and not (values.has_nulls() or bar[key.name].has_nulls())
+        and (tied := own == limit).any()
+    ):
+        return (own < limit) | (tied & _may_precede(frame, bar, rest))
+    return own <= limit

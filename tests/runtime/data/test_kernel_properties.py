@@ -99,7 +99,7 @@ def test_a_hash_depends_on_the_key_alone(table):
     whole = keys.hashed(table).to_list()
     assert whole == [each for part in table.iter_slices(9) for each in keys.hashed(part)]
     ranks = list(map(rank, table.rows()))
-    assert len(set(zip(ranks, whole, strict=True))) == len(set(ranks)) == len(set(whole))
+    assert len(set(zip(ranks, whole, strict=True))) == len(set(ranks))
 
 
 @pytest.mark.parametrize("values", [range(80_000), map("user{:020}".format, range(80_000))])

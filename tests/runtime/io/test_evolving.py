@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import mrflow
-from mrflow.runtime.io.parquet import thrift
-from mrflow.runtime.io.parquet.thrift import I64, LIST, STRUCT, key
+from mrflow.runtime.data.kernels import thrift
+from mrflow.runtime.data.kernels.thrift import I64, LIST, STRUCT, key
 from tests.support.scripts import rejection, rows, write
 
 pytestmark = pytest.mark.usefixtures("folder")
