@@ -30,6 +30,7 @@ class Options:
     params: Mapping[str, str] = field(default_factory=dict)
     param_files: tuple[Path, ...] = ()
     pig: bool = False
+    seed: int | None = None
     optimize: bool = True
     without: tuple[str, ...] = ()  # Rules of the optimizer.
     overwrite: bool = False
@@ -162,6 +163,7 @@ _READERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "params": ("a dict of strings, numbers, dates, paths or lists of them, not empty", _params),
     "param_files": ("paths", _several(Path)),
     "pig": _FLAG,
+    "seed": _COUNT,
     "optimize": _FLAG,
     "no_optimize": _FLAG,
     "without": ("names of rules", _several(_text)),

@@ -64,8 +64,9 @@ def _details(node: Node) -> str:
         case n.Join():
             pairs = zip(node.left_keys, node.right_keys, strict=True)
             return _list(
-                node.how if node.left_keys else "cross",
+                node.how if node.left_keys or node.condition else "cross",
                 ", ".join(f"{shown(left)} == {shown(right)}" for left, right in pairs),
+                node.condition and f"{'nearest' if node.nearest else 'on'} {node.condition}",
                 node.stays and f"{node.strategy}, {node.stays} stays",
                 _placement(node.placement),
             )
@@ -80,6 +81,14 @@ def _details(node: Node) -> str:
             return str(node.count)
         case n.Rank():
             return _list(shown(node.name), _names(node.ties), node.dense and "dense")
+        case n.Window():
+            return _list(
+                _names(node.keys) or "ALL",
+                node.order and f"in order of {', '.join(map(str, node.order))}",
+                ", ".join(map(str, node.calls)),
+                node.limit is not None and f"first {node.limit}",
+                node.in_place and "in place",
+            )
         case n.Carried():
             return _names(node.schema.names)
         case n.Repeat():

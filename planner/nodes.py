@@ -20,7 +20,9 @@ from mrflow.runtime.data.keys import SortKey as SortKey
 from mrflow.runtime.expressions.aggregates.base import Aggregate
 from mrflow.runtime.expressions.tree import Column, Expr
 from mrflow.runtime.io.base import Input, Output
+from mrflow.runtime.io.statistics import Statistics
 from mrflow.runtime.operators.join.reducer import How as How
+from mrflow.runtime.operators.window.calls import WindowCall
 from mrflow.runtime.shuffle.job import Step
 
 
@@ -101,6 +103,7 @@ class Load(Node):
     pruned: bool = False  # The other fields are left out.
     predicate: Expr | None = None  # Lets the reader skip rows. A `Filter` above still applies it.
     shared: bool = False  # One scan serves all of its consumers.
+    statistics: Statistics | None = field(default=None, compare=False)
 
     @cached_property
     def schema(self) -> Schema:
@@ -257,7 +260,7 @@ class Join(Node):
     """The left columns and then, unless semi or anti, the right ones. The sides share no name.
 
     Keys have the same types on both sides, and one with a null part matches nothing. Without keys
-    it is a cross product. A join of several inputs is a chain of these.
+    or a condition it is a cross product. A join of several inputs is a chain of these.
     """
 
     left: Node
@@ -272,10 +275,18 @@ class Join(Node):
     # The side that stays where it is: the larger one, or in a shuffle one already partitioned.
     stays: Side | None = None
     sieve: Side | None = None  # In a shuffle, the side whose keys filter the other in its mappers.
+    condition: Expr | None = None  # Of a match, beside the keys.
+    nearest: bool = (
+        False  # The condition is one comparison, and only the nearest right row matches.
+    )
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return () if self.condition is None else (self.condition,)
 
     @property
     def movable(self) -> bool:
-        return self.placement.movable
+        return super().movable and self.placement.movable
 
     def side(self, side: Side) -> Node:
         return self.left if side == "left" else self.right
@@ -284,10 +295,10 @@ class Join(Node):
         return self.left_keys if side == "left" else self.right_keys
 
     def can_stay(self, side: Side) -> bool:
-        """Whether each row of the result comes from a row of this side."""
-        return self.how in (
-            ("inner", "left", "semi", "anti") if side == "left" else ("inner", "right")
-        )
+        """Whether the result is made up of what each row of this side gives by itself."""
+        if side == "left":
+            return self.how in ("inner", "left", "semi", "anti")
+        return self.how in ("inner", "right") and not self.nearest
 
     @cached_property
     def schema(self) -> Schema:
@@ -329,6 +340,31 @@ class Rank(Node):
     @cached_property
     def schema(self) -> Schema:
         return Schema((*self.input.schema.fields, Field(self.name, LONG)))
+
+
+@frozen
+class Window(Node):
+    """Appends a column for each call, over the rows that have the same keys, in some order.
+
+    Without keys, the input is already in that order.
+    """
+
+    input: Node
+    keys: tuple[str, ...]
+    order: tuple[SortKey, ...]
+    calls: tuple[WindowCall, ...]
+    limit: int | None = None  # Only so many rows of each partition are needed.
+    in_place: bool = False
+
+    @cached_property
+    def schema(self) -> Schema:
+        rows = self.input.schema
+        return Schema((*rows.fields, *(Field(c.name, c.type(rows)) for c in self.calls)))
+
+    @property
+    def movable(self) -> bool:
+        functions = (call.function for call in self.calls)
+        return not any(isinstance(each, Aggregate) and each.volatile for each in functions)
 
 
 @frozen

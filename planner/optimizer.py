@@ -9,12 +9,16 @@ from mrflow.planner.plan import Plan
 from mrflow.planner.properties.facts import Facts, rewrite
 from mrflow.planner.properties.facts import Tuning as Tuning
 from mrflow.planner.rules.adapt_joins import adapt_joins
+from mrflow.planner.rules.aggregate_before_joins import aggregate_before_joins
 from mrflow.planner.rules.broadcast_joins import broadcast_joins
 from mrflow.planner.rules.drop_unseen_sorts import drop_unseen_sorts
 from mrflow.planner.rules.fuse_maps import fuse_maps, fuse_what_must_be
+from mrflow.planner.rules.gather_statistics import gather_statistics
 from mrflow.planner.rules.insert_combiners import insert_combiners
+from mrflow.planner.rules.join_on_conditions import join_on_equalities, join_on_ranges
 from mrflow.planner.rules.keep_top_n import keep_top_n
 from mrflow.planner.rules.merge_joins import merge_joins
+from mrflow.planner.rules.order_joins import order_joins
 from mrflow.planner.rules.prune_columns import prune_columns
 from mrflow.planner.rules.push_filters import push_filters
 from mrflow.planner.rules.rescan_inputs import rescan_inputs
@@ -24,6 +28,7 @@ from mrflow.planner.rules.share_scans import share_scans
 from mrflow.planner.rules.sieve_joins import sieve_joins
 from mrflow.planner.rules.spread_values import spread_values
 from mrflow.planner.rules.total_from_rows import total_from_rows
+from mrflow.planner.rules.transfer_predicates import transfer_predicates
 from mrflow.runtime.core.frozen import frozen
 
 
@@ -44,7 +49,14 @@ def _on_nodes(rule: Callable[[Node, Facts], Node]) -> Rule:
 # These move, add and remove nodes.
 _RESHAPING = (
     _on_plan(drop_unseen_sorts),
+    _on_plan(gather_statistics),
     _on_plan(push_filters),
+    _on_nodes(join_on_equalities),
+    Rule("order_joins", order_joins),
+    _on_plan(push_filters),
+    _on_nodes(join_on_ranges),
+    _on_nodes(transfer_predicates),
+    _on_nodes(aggregate_before_joins),
     _on_nodes(keep_top_n),
     _on_nodes(total_from_rows),
     _on_plan(prune_columns),
@@ -64,7 +76,7 @@ _CHOOSING = (
     Rule("rescan_inputs", rescan_inputs),
 )
 RULES = _RESHAPING + _CHOOSING
-RULE_NAMES = tuple(rule.name for rule in RULES)
+RULE_NAMES = tuple(dict.fromkeys(rule.name for rule in RULES))
 
 
 def optimize(plan: Plan, tuning: Tuning, trace: Callable[[str, Plan], None] | None = None) -> Plan:

@@ -1,5 +1,5 @@
 -- The 22 queries in SQL, in order, with the parameters of the specification's validation run.
--- Query 11 also sorts by the part, since values can tie.
+-- Query 11 has the fraction for scale 10, and also sorts by the part, since values can tie.
 
 -- 1
 SELECT l_returnflag, l_linestatus, sum(l_quantity), sum(l_extendedprice),
@@ -91,7 +91,7 @@ WITH stock AS (
     SELECT ps_partkey, ps_supplycost * ps_availqty AS worth FROM partsupp, supplier, nation
     WHERE ps_suppkey = s_suppkey AND s_nationkey = n_nationkey AND n_name = 'GERMANY')
 SELECT ps_partkey, sum(worth) AS value FROM stock
-GROUP BY ps_partkey HAVING value > (SELECT sum(worth) * 0.0001 FROM stock)
+GROUP BY ps_partkey HAVING value > (SELECT sum(worth) * 0.00001 FROM stock)
 ORDER BY value DESC, ps_partkey;
 
 -- 12

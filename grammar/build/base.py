@@ -13,7 +13,14 @@ from mrflow.grammar.diagnostics import reject
 from mrflow.grammar.lalr.trees import Token, Tree
 from mrflow.grammar.source import Span
 
-_LEAVES = (syntax.Name, syntax.Literal, syntax.TypedLiteral, syntax.Position, syntax.Star)
+_LEAVES = (
+    syntax.Name,
+    syntax.Literal,
+    syntax.TypedLiteral,
+    syntax.Interval,
+    syntax.Position,
+    syntax.Star,
+)
 # The nodes that count as a level of nesting.
 _LEVELS = (
     *(kind for kind in get_args(syntax.Expr) if kind not in _LEAVES),
@@ -48,7 +55,7 @@ class TreeBuilder:
     def keyword(self, span: Span, first: Token, *rest: Token) -> str:
         return first.lower()
 
-    verb = clause_kind = cube_kind = join_kind = keyword
+    verb = clause_kind = cube_kind = join_kind = frame_unit = ignore_nulls = keyword
 
     def name(self, span: Span, word: Token) -> syntax.Name:
         return syntax.Name(str(word), span=span)

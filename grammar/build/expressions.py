@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -17,6 +18,14 @@ from mrflow.grammar.syntax import Call, ComparisonOperator, Expr, Name, Option, 
 _SPELLINGS = {"<>": "!=", "eq": "==", "neq": "!=", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 
 
+def listed(items: Iterable[Expr]) -> tuple[Expr, ...]:
+    """`a, b` and `(a, b)` are the same list."""
+    match found := tuple(items):
+        case [syntax.TupleOf(inner)] if inner:
+            return inner
+    return found
+
+
 class ExpressionBuilder(LiteralBuilder):
     def reference(self, span: Span, name: Name) -> Name:
         # `group` is a keyword to Pig, and so takes any case.
@@ -27,8 +36,41 @@ class ExpressionBuilder(LiteralBuilder):
     def position(self, span: Span, text: Token) -> Position:
         return Position(self.count(span, text[1:]), span=span)
 
-    def star(self, span: Span) -> syntax.Star:
-        return syntax.Star(span=span)
+    def star(self, span: Span, excepted: tuple[Name, ...] | None) -> syntax.Star:
+        return syntax.Star(excepted or (), span=span)
+
+    def interval(self, span: Span, text: Token) -> Expr:
+        return syntax.Interval(str(text), span=span)
+
+    def index(self, span: Span, base: Expr, position: Expr) -> Expr:
+        return syntax.Index(base, position, span=span)
+
+    def nested(self, span: Span, operator: syntax.Operator) -> Expr:
+        return syntax.Nested(operator, span=span)
+
+    def over(self, span: Span, call: Expr, ignore: str | None, window: tuple[Any, ...]) -> Expr:
+        if not isinstance(call, Call):
+            hint = "as in `SUM(x) OVER (PARTITION BY k)`"
+            raise reject("syntax", "OVER follows a call of a function", call.span, hint)
+        keys, order, frame = window
+        return syntax.Over(call, listed(keys or ()), order or (), frame, bool(ignore), span=span)
+
+    def frame(self, span: Span, unit: Any, *bounds: syntax.FrameBound) -> syntax.Frame:
+        start, end = (*bounds, syntax.FrameBound(0, span=span))[:2]
+        unbounded = (start.direction == 1 and not start.distance) or (
+            end.direction == -1 and not end.distance
+        )
+        if unbounded or start.direction > end.direction:
+            raise reject("syntax", "this frame ends before it starts", span)
+        return syntax.Frame(unit, start, end, span=span)
+
+    def frame_bound(self, span: Span, distance: Any, side: Token) -> syntax.FrameBound:
+        direction: Any = {"PRECEDING": -1, "ROW": 0, "FOLLOWING": 1}[side.terminal]
+        given = None if isinstance(distance, Token) else distance
+        return syntax.FrameBound(direction, given, span=span)
+
+    def nulls(self, span: Span, _: Token, place: Token) -> bool:
+        return place.terminal == "FIRST"
 
     def range(self, span: Span, first: Name | Position, last: Name | Position | None) -> Expr:
         return syntax.Range(first, last, span=span)

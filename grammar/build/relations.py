@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from mrflow.grammar import syntax
-from mrflow.grammar.build.expressions import ExpressionBuilder
+from mrflow.grammar.build.expressions import ExpressionBuilder, listed
 from mrflow.grammar.diagnostics import reject
 from mrflow.grammar.lalr.trees import Token
 from mrflow.grammar.source import Span
@@ -25,14 +25,6 @@ from mrflow.grammar.syntax import (
     SortKey,
     Type,
 )
-
-
-def listed(items: Iterable[Expr]) -> tuple[Expr, ...]:
-    """`a, b` and `(a, b)` are the same list."""
-    match found := tuple(items):
-        case [syntax.TupleOf(inner)] if inner:
-            return inner
-    return found
 
 
 def generating(block: Relation | syntax.EmitBlock) -> Relation:
@@ -65,7 +57,7 @@ class RelationBuilder(ExpressionBuilder):
         order: tuple[SortKey, ...] | None,
     ) -> Relation:
         for key in order or ():
-            if key.descending:
+            if key.descending or key.nulls_first is False:
                 raise reject("syntax", "SORTED BY can state only an ascending order", key.span)
         sorted_by = listed(key.expression for key in order or ())
         return syntax.Load(path, using, schema, sorted_by, span=span)
@@ -100,11 +92,32 @@ class RelationBuilder(ExpressionBuilder):
     def cross(self, span: Span, inputs: tuple[Relation, ...]) -> Relation:
         return syntax.Cross(inputs, span=span)
 
-    def distinct(self, span: Span, rows: Relation) -> Relation:
-        return syntax.Distinct(rows, span=span)
+    def distinct(
+        self,
+        span: Span,
+        rows: Relation,
+        keys: tuple[Expr, ...] | None = None,
+        order: tuple[SortKey, ...] | None = None,
+    ) -> Relation:
+        if order and not keys:
+            message = "this ORDER BY chooses among the rows of a key, but there is no key"
+            raise reject("syntax", message, order[0].span, "write `DISTINCT a BY key ORDER BY ..`")
+        return syntax.Distinct(rows, listed(keys or ()), order or (), span=span)
 
-    def sort_key(self, span: Span, item: Expr, direction: Token | None) -> SortKey:
-        return SortKey(item, direction is not None and direction.terminal == "DESC", span=span)
+    def pivot(self, span: Span, rows: Relation, *parts: Any) -> Relation:
+        subject, choices, measures, keys = parts
+        return syntax.Pivot(rows, subject, choices, measures, listed(keys or ()), span=span)
+
+    def unpivot(
+        self, span: Span, rows: Relation, fields: tuple[Expr, ...], schema: Schema | None
+    ) -> Relation:
+        return syntax.Unpivot(rows, listed(fields), schema, span=span)
+
+    def sort_key(
+        self, span: Span, item: Expr, direction: Token | None, nulls_first: bool | None
+    ) -> SortKey:
+        descending = direction is not None and direction.terminal == "DESC"
+        return SortKey(item, descending, nulls_first, span=span)
 
     def order(self, span: Span, rows: Relation, keys: tuple[SortKey, ...]) -> Relation:
         return syntax.Order(rows, keys, span=span)
@@ -112,8 +125,8 @@ class RelationBuilder(ExpressionBuilder):
     def limit(self, span: Span, rows: Relation, count: Expr) -> Relation:
         return syntax.Limit(rows, count, span=span)
 
-    def sample(self, span: Span, rows: Relation, share: Expr) -> Relation:
-        return syntax.Sample(rows, share, span=span)
+    def sample(self, span: Span, rows: Relation, share: Expr, seed: int | None) -> Relation:
+        return syntax.Sample(rows, share, seed, span=span)
 
     def rank(
         self, span: Span, rows: Relation, keys: tuple[SortKey, ...] | None, dense: Token | None
@@ -165,11 +178,21 @@ class RelationBuilder(ExpressionBuilder):
     def join(
         self, span: Span, first: KeyedInput, kind: syntax.JoinKind | None, *rest: Any
     ) -> Relation:
-        inputs = (first, *rest[:-1])
+        *others, matching, hint = rest
+        inputs, (word, condition) = (first, *others), matching or ("", None)
+        for each in inputs:
+            if not each.keys and (not matching or any(other.keys for other in inputs)):
+                advice = "write `JOIN a BY k, b BY j`, or `JOIN a, b ON condition`"
+                raise reject("syntax", "this input of the join has no BY", each.span, advice)
+        if matching and len(inputs) > 2:
+            message = f"a join with {word.upper()} has exactly two inputs"
+            raise reject("syntax", message, inputs[2].span, "join two at a time")
         if kind not in (None, "inner") and len(inputs) > 2:
             message = f"a join that is {str(kind).upper()} has exactly two inputs"
             raise reject("syntax", message, inputs[2].span, "join two at a time")
-        return syntax.Join(inputs, kind or "inner", hint=rest[-1], span=span)
+        return syntax.Join(
+            inputs, kind or "inner", condition, word.upper() == "ASOF", hint=hint, span=span
+        )
 
     def foreach_block(
         self,
@@ -190,6 +213,8 @@ class RelationBuilder(ExpressionBuilder):
         return syntax.Foreach(rows, items, tuple(names), span=span)
 
     def bag(self, span: Span, bag: Expr) -> Relation:
+        if isinstance(bag, syntax.Nested):
+            return cast(Relation, bag.operator)
         return bag if isinstance(bag, Name) else syntax.BagInput(bag, span=span)
 
     def local(self, span: Span, name: Name, type_: Type | None, value: Any) -> Action:

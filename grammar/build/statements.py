@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from mrflow.grammar import syntax
-from mrflow.grammar.build.relations import RelationBuilder, generating, listed
+from mrflow.grammar.build.expressions import listed
+from mrflow.grammar.build.relations import RelationBuilder, generating
 from mrflow.grammar.diagnostics import reject
 from mrflow.grammar.lalr.trees import Token
 from mrflow.grammar.source import Span

@@ -21,7 +21,7 @@ _DESCRIPTIONS = {
 }
 _RELATIONAL = (
     "LOAD VALUES FILTER FOREACH UNION ORDER LIMIT SAMPLE RANK CUBE STREAM MAPREDUCE NATIVE GROUP "
-    "COGROUP JOIN CROSS DISTINCT"
+    "COGROUP JOIN CROSS DISTINCT PIVOT UNPIVOT"
 )
 # If the first terminal is expected, the phrase stands for all those that follow it.
 _SUMMARIES = (
@@ -36,14 +36,14 @@ _SUMMARIES = (
         "CASE",
         "an expression",
         "NAME QUOTED_NAME POSITION NUMBER STRING TYPE TIMESTAMP NULL TRUE FALSE NOT CAST FLATTEN "
-        "DECIMAL TUPLE BAG MAP ( [ { + - * ..",
+        "DECIMAL TUPLE BAG MAP INTERVAL FILTER DISTINCT ( [ { + - * ..",
     ),
     ("@", "a relation", "NAME QUOTED_NAME ("),
     (
         "DIV",
         "an operator",
         "+ - * / % == != <> < <= > >= EQ NEQ LT LTE GT GTE IS IN NOT LIKE MATCHES BETWEEN AND OR "
-        "? . # .. (",
+        "? . # .. ( [ OVER IGNORE",
     ),
     ("TUPLE", "a type", "DECIMAL BAG MAP ( [ {"),
 )
@@ -143,8 +143,6 @@ def _slip(mistake: Mistake) -> str | None:
         return "several keys stand in parentheses: `BY (a, b)`"
     if mistake.terminals[-1:] == ["COMMA"] and symbol in (";", ")"):
         return "remove the last `,`"
-    if [each.text.upper() for each in mistake.before[-2:]] == ["(", "DISTINCT"]:
-        return "write `COUNT_DISTINCT(bag.f)`, or use DISTINCT in a FOREACH block"
     return _SYMBOL_HINTS.get(symbol or "")
 
 

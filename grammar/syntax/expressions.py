@@ -32,6 +32,12 @@ class TypedLiteral(Node):
     text: str
 
 
+class Interval(Node):
+    """`INTERVAL '5 minutes'`. The text is not checked."""
+
+    text: str
+
+
 class Position(Node):
     """`$0`."""
 
@@ -40,6 +46,8 @@ class Position(Node):
 
 class Star(Node):
     """`*`: a generated item, an argument, a tuple's item or a key."""
+
+    excepted: tuple[Name, ...] = ()
 
 
 class Range(Node):
@@ -61,6 +69,48 @@ class Lookup(Node):
 
     base: Expr
     key: Expr
+
+
+class Index(Node):
+    """`bag[0]`."""
+
+    base: Expr
+    position: Expr
+
+
+class Nested(Node):
+    """FILTER or DISTINCT over a bag, as in `COUNT(FILTER h BY ms > 400)`."""
+
+    operator: Node
+
+
+class SortKey(Node):
+    expression: Expr
+    descending: bool = False
+    nulls_first: bool | None = None
+
+
+class FrameBound(Node):
+    """The distance is None for UNBOUNDED and for CURRENT ROW, whose direction is 0."""
+
+    direction: typing.Literal[-1, 0, 1]
+    distance: Expr | None = None
+
+
+class Frame(Node):
+    unit: typing.Literal["rows", "range"]
+    start: FrameBound
+    end: FrameBound
+
+
+class Over(Node):
+    """A call over a window."""
+
+    call: Call
+    keys: tuple[Expr, ...] = ()
+    order: tuple[SortKey, ...] = ()
+    frame: Frame | None = None
+    ignore_nulls: bool = False
 
 
 class Option(Node):
@@ -184,6 +234,10 @@ Expr = (
     | Range
     | Project
     | Lookup
+    | Interval
+    | Index
+    | Nested
+    | Over
     | Call
     | Cast
     | Negate

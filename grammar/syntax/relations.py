@@ -6,7 +6,7 @@ import typing
 from dataclasses import field
 
 from mrflow.grammar.syntax.base import Name, Node, Schema
-from mrflow.grammar.syntax.expressions import Call, Expr, Literal
+from mrflow.grammar.syntax.expressions import Call, Expr, Literal, SortKey
 
 JoinKind = typing.Literal["inner", "left", "right", "full", "semi", "anti"]
 
@@ -23,11 +23,6 @@ class Operator(Node):
     """`USING 'replicated'`."""
     partition_by: Expr | None = field(default=None, kw_only=True)
     """In Pig this is a Java class, and so a `Name` or a chain of `Project`s."""
-
-
-class SortKey(Node):
-    expression: Expr
-    descending: bool = False
 
 
 class Load(Operator):
@@ -94,6 +89,9 @@ class Join(Operator):
 
     inputs: tuple[KeyedInput, ...]
     kind: JoinKind = "inner"
+    condition: Expr | None = None
+    nearest: bool = False
+    """The condition follows ASOF, and not ON."""
 
 
 class Cross(Operator):
@@ -118,10 +116,31 @@ class Limit(Operator):
 class Sample(Operator):
     input: Relation
     share: Expr
+    seed: int | None = None
 
 
 class Distinct(Operator):
+    """With keys, the first row of each in some order."""
+
     input: Relation
+    keys: tuple[Expr, ...] = ()
+    order: tuple[SortKey, ...] = ()
+
+
+class Pivot(Operator):
+    """`PIVOT input ON subject IN (choices) USING measures GROUP BY keys`."""
+
+    input: Relation
+    subject: Expr
+    choices: tuple[Key, ...]
+    measures: tuple[Key, ...]
+    keys: tuple[Expr, ...] = ()
+
+
+class Unpivot(Operator):
+    input: Relation
+    fields: tuple[Expr, ...]
+    schema: Schema | None = None
 
 
 class Rank(Operator):
@@ -185,6 +204,8 @@ Relation = (
     | Limit
     | Sample
     | Distinct
+    | Pivot
+    | Unpivot
     | Rank
     | Cube
     | Stream

@@ -55,6 +55,7 @@ script_flags = _together(
 )
 
 plan_flags = _together(
+    _flag("--seed", value="N", help="Draw the same random numbers in every run."),
     _flag("--no-optimize", help="Turn off every rule of the optimizer."),
     _flag("--without", value="RULE", multiple=True, help="Turn off one rule."),
     _flag("--workers", value="N", help="Worker processes; 0 runs in this process."),

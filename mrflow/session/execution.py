@@ -62,7 +62,8 @@ class Session:
         self._options = options
         self._history = History()
         self._listeners: list[Listener] = [self._history, *listeners]
-        identity = repr((source.text, sorted(options.params.items())))
+        seed = () if options.seed is None else (options.seed,)
+        identity = repr((source.text, sorted(options.params.items()), *seed))
         self._run = RunContext(run_options(options), source.name, identity, self._listeners)
 
     @property
@@ -110,8 +111,8 @@ class Session:
 
         tuning = tuning_of(options, self._run.task_memory)
         if any(map(is_read_once, extras.inputs.values())):  # A rejected script leaves it unread.
-            lowering(tree, pig, extras)(Guesses())
-        lower = lowering(tree, pig, extras, self._run.started, consume=True)
+            lowering(tree, pig, options.seed, extras)(Guesses())
+        lower = lowering(tree, pig, options.seed, extras, self._run.started, consume=True)
         planner = Replanner(lower, self._run.work, options.resume)
         for warning in planner.script.warnings:
             warn(str(warning))

@@ -99,6 +99,7 @@ def is_read_once(table: object) -> bool:
 def lowering(
     script: syntax.Script,
     pig: bool,
+    seed: int | None,
     extras: Extras,
     started: float | None = None,
     consume: bool = False,
@@ -125,6 +126,7 @@ def lowering(
         functions=extras.functions,
         outputs=outputs,
         started=started,
+        seed=seed,
     )
 
     def lowered(guesses: Guesses) -> actions.Script:
@@ -139,7 +141,7 @@ def prepare(source: Source, options: Options, extras: Extras | None = None) -> a
     from mrflow.planner.lowering.guesses import Guesses
 
     tree = parsed(source, options, run_commands=False)
-    return lowering(tree, is_pig(source, options), extras or Extras())(Guesses())
+    return lowering(tree, is_pig(source, options), options.seed, extras or Extras())(Guesses())
 
 
 def plans_of(script: actions.Script) -> list[Plan]:

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 
 from mrflow.grammar.source import Source
 from mrflow.options import Options
-from mrflow.planner.complexity.skew_warnings import pile_warnings
+from mrflow.planner.complexity.skew_warnings import skew_warnings
 from mrflow.planner.explain import Explanation
 from mrflow.planner.plan import Plan
 from mrflow.session.preparation import Extras, plans_of, prepare, tuning_of
@@ -19,7 +19,7 @@ Warn = Callable[[str], None]
 def reviewed(source: Source, options: Options, extras: Extras, warn: Warn) -> list[Plan]:
     script = prepare(source, options, extras)
     plans = plans_of(script)
-    for warning in (*script.warnings, *pile_warnings(plans, source)):
+    for warning in (*script.warnings, *skew_warnings(plans, source)):
         warn(str(warning))
     return plans
 

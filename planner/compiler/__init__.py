@@ -56,6 +56,10 @@ def _compile(node: Node, builder: Builder) -> Stream:
             return sorts.limit(node, builder)
         case n.Rank():
             return sorts.rank(node, builder)
+        case n.Window():
+            from mrflow.planner.compiler.windows import window
+
+            return window(node, builder)
         case n.Carried():
             return loops.carried(node, builder)
         case n.EachRound():

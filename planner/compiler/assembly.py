@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from mrflow.planner.compiler.builder import LoopDraft
 from mrflow.planner.compiler.drafts import Cursor, StageBuilder
 from mrflow.planner.compiler.jobs import Job
-from mrflow.planner.nodes import Group
+from mrflow.planner.nodes import Group, Window
 from mrflow.planner.properties.loops import NO_LOOP
 from mrflow.runtime.operators.sequence import Rank, Take
 from mrflow.runtime.operators.shuffle import Write, WriteByRange
@@ -55,7 +55,7 @@ def _varies(draft: StageBuilder, pipeline: Pipeline) -> bool:
     shows in a later step that goes by position, or in a shuffle after a reducer.
     """
     steps = list(pipeline.walk())
-    if draft.phase == "reduce" or any(isinstance(node, Group) for node in draft.nodes):
+    if draft.phase == "reduce" or any(isinstance(node, Group | Window) for node in draft.nodes):
         return any(step.writes for step in steps)
     by_position = (isinstance(s, Take | Rank | TopN | WriteByRange) for s in steps)
     unpartitioned = (type(step) is Write for step in steps)

@@ -12,7 +12,7 @@ from mrflow.planner.plan import Derived, Plan
 from mrflow.planner.properties.loops import NO_LOOP, innermost, loops_of
 from mrflow.planner.properties.order import order_of
 from mrflow.planner.properties.partitioning import Partitioning, spread_of
-from mrflow.planner.properties.sizes import size_of
+from mrflow.planner.properties.sizes import Sizes
 from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.batches import Site
 from mrflow.runtime.io.base import Request
@@ -39,7 +39,7 @@ class Builder:
         self.plan = plan
         self.prefix = prefix
         self.orders = Derived(order_of)
-        self.sizes = Derived(size_of)
+        self.sizes = Sizes()
         self.spreads: dict[
             Node, Partitioning | None
         ] = {}  # As compiled, which may differ from the plan.

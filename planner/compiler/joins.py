@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from mrflow.planner.compiler.builder import Builder
 from mrflow.planner.compiler.drafts import Cursor, Stream
@@ -45,7 +46,9 @@ def join(node: Join, builder: Builder) -> Stream:
 
 def _reducer(node: Join) -> JoinReducer:
     schemas = (node.left.schema, node.right.schema)
-    return JoinReducer(schemas, (node.left_keys, node.right_keys), node.how)
+    return JoinReducer(
+        schemas, (node.left_keys, node.right_keys), node.how, node.condition, node.nearest
+    )
 
 
 def _reduce(node: Join, names: dict[Side, tuple[str, ...]], builder: Builder) -> Cursor:
@@ -98,11 +101,19 @@ def _adaptive(node: Join, stays: Side, streams: Streams, builder: Builder) -> St
     here = MapSideJoin(
         _reducer(node), SIDES.index(stays), BroadcastInput(names[moves]), site=node.site
     )
+    size = _likely_bytes(node, stays, builder)
     joined = [
-        builder.add(tip, JoinOrShuffle(here, WriteByHash(name, node.keys(stays)), site=node.site))
+        builder.add(
+            tip, JoinOrShuffle(here, size, WriteByHash(name, node.keys(stays)), site=node.site)
+        )
         for tip, name in zip(streams[stays], names[stays], strict=True)
     ]
     return [*joined, _reduce(node, names, builder)]
+
+
+def _likely_bytes(node: Join, side: Side, builder: Builder) -> int:
+    size = builder.sizes[node.side(side)].likely
+    return int(size) if size < inf else 0
 
 
 def _can_wait(stream: Stream, others: Stream, builder: Builder) -> bool:
@@ -124,7 +135,8 @@ def _sieved(node: Join, small: Side, streams: Streams, builder: Builder) -> Curs
     names = {small: builder.write_by_hash(streams[small], node.keys(small))}
     schemas = (node.side(large).schema, node.side(small).schema)
     matching = JoinReducer(schemas, (node.keys(large), node.keys(small)), "semi")
-    sieve = IfSmall(MapSideJoin(matching, 0, BroadcastInput(names[small])), site=node.site)
+    here = MapSideJoin(matching, 0, BroadcastInput(names[small]))
+    sieve = IfSmall(here, _likely_bytes(node, large, builder), site=node.site)
     stream = builder.add_to(streams[large], sieve)
     names[large] = builder.write_by_hash(stream, node.keys(large))
     return _reduce(node, names, builder)

@@ -15,7 +15,9 @@ from mrflow.planner.complexity.terms import CONSTANT, Bound, Quantity, Term
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Plan
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.expressions.aggregates.base import Aggregate
 from mrflow.runtime.operators.scan.files import Scan
+from mrflow.runtime.operators.window.calls import Frame
 from mrflow.runtime.scheduling.unrolling import stages_in
 from mrflow.runtime.shuffle.job import Loop, Stage
 
@@ -106,7 +108,8 @@ def _sequential(job: Job, stages: Sequence[Stage], glossary: Glossary) -> Sequen
         glossary.growth(_as_written(node, glossary).inputs[0]).to_sort
         for node in job.nodes
         if (isinstance(node, n.Sort) and node.limit is None)
-        or (isinstance(node, n.Group) and node.order)
+        or (isinstance(node, n.Group | n.Window) and node.order)
+        or (isinstance(node, n.Join) and node.condition is not None)
     ]
     return Sequential(size, Bound.total([size, *sorting]))
 
@@ -123,6 +126,8 @@ def _reducer(node: Node, plan: Plan, glossary: Glossary) -> Reducer:
         return _group(node, written, plan, glossary)
     if isinstance(node, n.Join) and isinstance(written, n.Join):
         return _join(node, written, glossary)
+    if isinstance(node, n.Window) and isinstance(written, n.Window):
+        return _window(node, written, glossary)
     # A sort shares a frequent key among its reducers.
     return Reducer(line, f"sorts {glossary.name(written.inputs[0])}")
 
@@ -143,6 +148,20 @@ def _group(node: n.Group, written: n.Group, plan: Plan, glossary: Glossary) -> R
     return Reducer(line, text, key, held)
 
 
+def _window(node: n.Window, written: n.Window, glossary: Glossary) -> Reducer:
+    rows, size = written.input, glossary.hottest(written.input, written.keys)
+    text = f"runs a window over {glossary.name(rows)} by {key_words(rows, written.keys)}"
+    time, held = size.to_sort if node.order else size, None
+    for call in node.calls:
+        if isinstance(call.function, Aggregate) and not call.function.combines:
+            sliding = call.frame != Frame()
+            time = size * size if sliding else time
+            if sliding or not call.function.streams:
+                held = f"{call.function} needs all the values of a frame at once"
+    line = node.site.line if node.site else None
+    return Reducer(line, text, Key(size, time, size if held else CONSTANT), held)
+
+
 def _source(node: Node) -> Node:
     while isinstance(node, n.RowWise):
         node = node.input
@@ -154,10 +173,16 @@ def _join(node: n.Join, written: n.Join, glossary: Glossary) -> Reducer:
     names = f"{glossary.name(written.left)} with {glossary.name(written.right)}"
     words = key_words(written.left, written.left_keys)
     text = f"joins {names} by {words}" if words else f"crosses {names}"
+    if node.condition is not None and not words:
+        text = f"joins {names} on a condition"
     memory = CONSTANT
     if node.strategy == "broadcast" and node.stays is not None:
         small = written.side(n.other(node.stays))
         text += f"; every task holds {glossary.name(small)}"
         memory = glossary.rows(small)
-    time = left + right if node.how in ("semi", "anti") else left * right
+    time = left * right
+    if node.nearest:
+        time = (left + right).to_sort
+    elif node.how in ("semi", "anti") and node.condition is None:
+        time = left + right
     return Reducer(node.site.line if node.site else None, text, Key(left + right, time, memory))

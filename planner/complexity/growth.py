@@ -19,7 +19,7 @@ from mrflow.runtime.expressions.aggregates.base import Collect
 from mrflow.runtime.expressions.bags import BagDistinct, BagFilter, BagLimit, BagMap, BagSort
 from mrflow.runtime.expressions.tree import Call, Column, Expr, Literal
 
-SAME_ROWS = n.Project | n.WithScalar | n.Sort | n.Rank | n.EachRound
+SAME_ROWS = n.Project | n.WithScalar | n.Sort | n.Rank | n.Window | n.EachRound
 _NO_MORE_ROWS = SAME_ROWS | n.Filter | n.Limit
 _NO_LONGER_BAG = BagMap | BagFilter | BagSort | BagDistinct | BagLimit
 

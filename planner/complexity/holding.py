@@ -7,7 +7,7 @@ from mrflow.planner.compiler.jobs import streams
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Plan
 from mrflow.runtime.expressions.aggregates.base import Collect
-from mrflow.runtime.expressions.bags import BagFilter, BagMap, BagSort, Reduce
+from mrflow.runtime.expressions.bags import BagAppend, BagFilter, BagMap, BagSort, Reduce
 from mrflow.runtime.expressions.tree import Call, Column, Expr, MakeTuple, walk
 
 
@@ -71,6 +71,8 @@ def _taker(expr: Expr, bag: str) -> str:
         if any(_is_view(child) and bag in child.columns for child in part.children):
             if isinstance(part, Call):
                 return f"`{part.function.name}`"
+            if isinstance(part, BagAppend):
+                return f"`{part.name}`"
             if isinstance(part, Reduce):
                 return f"`{part.aggregate}`"
     return "an expression"

@@ -1,11 +1,9 @@
-"""A script's plans in, a warning out for each place where all the rows go to one key.
-
-No input is opened and no rule is tried: what piles up is settled once bags have become measures.
-"""
+"""Warns of each place where all the rows go to one key, or where two large inputs are crossed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 from mrflow.grammar.diagnostics import Diagnostic
 from mrflow.grammar.source import Source, Span
@@ -14,9 +12,12 @@ from mrflow.planner.complexity.glossary import Glossary, key_words
 from mrflow.planner.complexity.holding import why_held
 from mrflow.planner.complexity.terms import CONSTANT
 from mrflow.planner.normalize import normalize
+from mrflow.planner.optimizer import Tuning, optimize
 from mrflow.planner.plan import Plan
+from mrflow.planner.properties.sizes import Sizes, size_text
 from mrflow.runtime.data.batches import Site
 from mrflow.runtime.expressions.aggregates.base import Collect
+from mrflow.runtime.operators.join.conditions import inequalities
 
 _SKETCH = "`TABLE t: APPROX quantile(N)` keeps a small sketch in each mapper"
 _REWRITES = {"QUANTILE": _SKETCH, "POINTS": _SKETCH}
@@ -28,19 +29,41 @@ _SCALAR = (
     "compute the total alone, as in `t = FOREACH (GROUP a ALL) GENERATE COUNT(a) AS n;`,"
     " and read it as `t.n` in a FOREACH over the rows"
 )
+_CONDITION = "an equality or an inequality between the two inputs lets the join search for matches"
+_LARGE_PRODUCT = 1e12  # Of two sizes in bytes: about a billion pairs of rows.
 _REAL_KEY = "join on a field; if one side has a single row, read it as a scalar, as in `totals.n`"
 
 
-def pile_warnings(plans: Sequence[Plan], source: Source) -> list[Diagnostic]:
+def skew_warnings(plans: Sequence[Plan], source: Source) -> list[Diagnostic]:
     found = (
         Diagnostic("one-key", message, _span(site, source), hint, "warning")
         for plan in plans
-        for site, message, hint in _piles(Glossary(plan))
+        for site, message, hint in _on_one_key(Glossary(plan))
     )
-    return list(dict.fromkeys(found))
+    products = (
+        Diagnostic("cross-product", message, _span(site, source), _CONDITION, "warning")
+        for plan in plans
+        for site, message in _cross_products(plan)
+    )
+    return list(dict.fromkeys((*found, *products)))
 
 
-def _piles(glossary: Glossary) -> Iterator[tuple[Site | None, str, str]]:
+def _cross_products(plan: Plan) -> Iterator[tuple[Site | None, str]]:
+    """The joins that, even when optimized, pair each row of a large input with all of another."""
+    if not any(isinstance(node, n.Join) and not node.left_keys for node in plan.nodes):
+        return
+    sizes = Sizes()
+    for node in optimize(plan, Tuning()).nodes:
+        if not isinstance(node, n.Join) or node.left_keys:
+            continue
+        searched = node.condition and inequalities(node.condition, node.left.schema.names)
+        left, right = (sizes[side].likely for side in node.inputs)
+        if not searched and max(left, right) < inf and left * right > _LARGE_PRODUCT:
+            both = f"{size_text(left)} and {size_text(right)}"
+            yield node.site, f"this pairs every row with every other, and the inputs are {both}"
+
+
+def _on_one_key(glossary: Glossary) -> Iterator[tuple[Site | None, str, str]]:
     plan = normalize(glossary.plan)
     for node in plan.nodes:
         written = glossary.written(node.site)

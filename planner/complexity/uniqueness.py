@@ -44,6 +44,8 @@ class Uniqueness:
         other = n.other(side)
         if join.how in ("semi", "anti"):
             return side == "left"
+        if join.nearest and side == "left":
+            return True
         return self.holds(join.side(other), join.keys(other))
 
     def _holds(self, node: Node, paths: Collection[Path]) -> bool:
@@ -59,6 +61,8 @@ class Uniqueness:
             case n.Project():
                 return _renamed(known[node.input], node)
             case n.Filter() | n.WithScalar() | n.Sort() | n.Limit() | n.Rank() | n.EachRound():
+                return known[node.input]
+            case n.Window():
                 return known[node.input]
             case n.Join():
                 # The other side's unmatched rows would all have nulls in this side's columns.

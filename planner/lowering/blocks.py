@@ -34,7 +34,7 @@ def with_locals(scope: Scope, locals_: Sequence[syntax.Local]) -> Scope:
     pig = scope.context.pig
     for local in locals_:
         if isinstance(local.value, syntax.Operator):
-            item = Item(_operator(scope, local.value))
+            item = Item(nested_operator(scope, local.value))
         else:
             assert not isinstance(local.value, syntax.Latest | syntax.BagInput)
             item = expressions.item(scope, local.value)
@@ -48,7 +48,7 @@ def with_locals(scope: Scope, locals_: Sequence[syntax.Local]) -> Scope:
     return scope
 
 
-def _operator(scope: Scope, written: syntax.Operator) -> Expr:
+def nested_operator(scope: Scope, written: syntax.Operator) -> Expr:
     if isinstance(written, syntax.Cross):
         return _cross(scope, written)
     assert isinstance(
@@ -104,7 +104,7 @@ def _operand(scope: Scope, written: syntax.Relation) -> tuple[Expr, str, Scope]:
     assert not isinstance(written, syntax.Latest)
     context, span = scope.context, written.span
     if isinstance(written, syntax.Operator):
-        bag = _operator(scope, written)
+        bag = nested_operator(scope, written)
     else:
         bag = expressions.value(scope, written if isinstance(written, syntax.Name) else written.bag)
     if bag.type == UNTYPED:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -15,10 +15,12 @@ from mrflow.grammar.diagnostics import Diagnostic, reject, suggestion
 from mrflow.grammar.source import Source, Span
 from mrflow.planner.lowering.guesses import Guesses
 from mrflow.planner.lowering.schedule import Schedule
-from mrflow.planner.nodes import Node
+from mrflow.planner.nodes import EachRound, Node
+from mrflow.planner.windows import PendingWindows
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import Site, hidden
+from mrflow.runtime.expressions.tree import Expr
 from mrflow.runtime.functions import Env
 
 
@@ -66,6 +68,9 @@ class Context:
         self.properties: dict[str, str] = {}  # Whatever else SET has given a value.
         self.loop: int | None = None  # The innermost one.
         self.loop_checks: list[Node] = []  # What tests the ASSERTs in its body. They have no rows.
+        self.rounds: list[Node] = []  # For each loop around here, one row with its round's number.
+        self.seed: int | None = None
+        self.draws = count(1)  # Tells apart the places that draw numbers from one seed.
         self.reduced: set[Node] = set()  # The relations that Pig would have from its reducers.
         self.schedule = Schedule()
         self.guesses = Guesses()
@@ -82,6 +87,9 @@ class Context:
     def fresh(self, stem: str) -> str:
         """A hidden name that nothing else in the script has."""
         return hidden(f"{stem}{self.number()}")
+
+    def windows(self) -> PendingWindows:
+        return PendingWindows(lambda: self.fresh("w"))
 
     def site(self, span: Span) -> Site:
         source = span.source
@@ -103,6 +111,12 @@ class Context:
         if source in self.reduced:
             self.reduced.add(node)
         return node
+
+    def anew(self, node: Node, values: Iterable[Expr] | None = None) -> Node:
+        """The input of a step that runs in every round, unless no value of it is volatile."""
+        if self.loop is None or (values is not None and not any(v.volatile for v in values)):
+            return node
+        return EachRound(node, self.loop, site=self.here)
 
     def knows(self, alias: str) -> bool:
         return alias in self.namespace.aliases or alias in self.namespace.tables

@@ -21,6 +21,7 @@ from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.types import (
     DATETIME,
     JSON,
+    LONG,
     NULL,
     STRING,
     UNTYPED,
@@ -35,6 +36,7 @@ from mrflow.runtime.expressions.bags import BagMap
 from mrflow.runtime.expressions.chain import Chain
 from mrflow.runtime.expressions.scope import evaluate
 from mrflow.runtime.expressions.tree import Column, Expr, Literal
+from mrflow.runtime.functions.intervals import interval_parts
 
 NO_FIELDS = Row("a constant", {})
 _DEEPEST_LINK = 16
@@ -67,10 +69,15 @@ def item(scope: Scope, written: syntax.Expr) -> Item:
                 message = "a function takes its arguments by position"
                 hint = "to compare, write `==`"
                 raise reject("bad-call", message, written.options[0].span, hint)
-            if _is_count_of_star(scope, written):
-                hint = "after `g = GROUP r BY ..`, write COUNT(r)"
-                raise reject("bad-call", "COUNT takes a bag, not `*`", written.span, hint)
-            return functions.call(scope.context, written, items(scope, written.arguments))
+            return _call(scope, written)
+        case syntax.Over():
+            from mrflow.planner.lowering.windows import over
+
+            return Item(over(scope, written), span=written.span)
+        case syntax.Nested(syntax.Operator() as operator):
+            from mrflow.planner.lowering.blocks import nested_operator
+
+            return Item(nested_operator(scope, operator), span=written.span)
         case syntax.Cast():
             operand = item(scope, written.operand)
             converted = cast(scope.context, operand.value, written.type, written.span)
@@ -79,12 +86,48 @@ def item(scope: Scope, written: syntax.Expr) -> Item:
         return Item(_operation(scope, written), span=written.span)
 
 
+def _call(scope: Scope, written: syntax.Call) -> Item:
+    context = scope.context
+    if _is_count_of_star(scope, written):
+        hint = "after `g = GROUP r BY ..`, write COUNT(r)"
+        raise reject("bad-call", "COUNT takes a bag, not `*`", written.span, hint)
+    if not context.pig and functions.is_aggregate(context, written.name):
+        from mrflow.planner.lowering.aggregate_calls import aggregate
+
+        return aggregate(scope, written)
+    # An interval is given to a function as its text.
+    arguments = (
+        syntax.Literal(a.text, "string", span=a.span) if isinstance(a, syntax.Interval) else a
+        for a in written.arguments
+    )
+    result = functions.call(context, written, items(scope, arguments))
+    if context.seed is None or not is_draw(result.value):
+        return result
+    return replace(result, value=seeded(scope, context.seed, next(context.draws), written.span))
+
+
+def is_draw(expr: Expr) -> bool:
+    return isinstance(expr, tree.Call) and expr.function.name == "RANDOM" and not expr.arguments
+
+
+def seeded(scope: Scope, seed: int, place: int, span: Span) -> Expr:
+    """RANDOM(), as a function of the seed, its place in the script and the row."""
+    from mrflow.planner.lowering.chance import drawn
+
+    if not scope.has_rows:
+        message = "with a seed, RANDOM() is drawn for the rows of a relation, and this is none"
+        raise reject("bad-draw", message, span, "draw it in a FOREACH before this statement")
+    node, draw = drawn(scope.context, scope.node, seed, place)
+    scope.advance(node)
+    return draw
+
+
 def items(scope: Scope, written: Iterable[syntax.Expr]) -> list[Item]:
     """Values in a row, where a star or a range stands for several."""
     found = []
     for each in written:
         if isinstance(each, syntax.Star):
-            found += scope.row.everything()
+            found += scope.row.everything(each.excepted)
         elif isinstance(each, syntax.Range):
             found += scope.row.between(each)
         else:
@@ -150,6 +193,11 @@ def _operation(scope: Scope, written: syntax.Expr) -> Expr:
             return Literal(evaluated(builtins.cast(source, target, env), written.span), target)
         case syntax.Lookup(base, key):
             return builtins.index(value(scope, base), value(scope, key), env)
+        case syntax.Index(base, position):
+            return builtins.element_at(value(scope, base), value(scope, position), env)
+        case syntax.Interval():
+            hint = "add it to a time, as in `at + INTERVAL '1 hour'`"
+            raise reject("bad-interval", "an interval is no value by itself", written.span, hint)
         case syntax.Negate(operand):
             return builtins.negate(value(scope, operand), env)
         case syntax.Arithmetic():
@@ -212,9 +260,18 @@ def _arithmetic(scope: Scope, written: syntax.Arithmetic) -> Expr:
             links.append(result)
             variable = variable or scope.context.fresh("t")
             result = Column(variable, result.type)
-        right = value(scope, operand)
-        with located(replace(written.span, end=max(written.span.start, operand.span.end))):
-            result = builtins.arithmetic(operator, result, right, scope.context.env(operand.span))
+        env = scope.context.env(operand.span)
+        if isinstance(operand, syntax.Interval) and operator in ("+", "-"):
+            with located(operand.span):
+                for unit, count in interval_parts(operand.text):
+                    signed = Literal(-count if operator == "-" else count, LONG)
+                    result = functions.builtin(
+                        "DATE_ADD", [Literal(unit, STRING), signed, result], env
+                    )
+        else:
+            right = value(scope, operand)
+            with located(replace(written.span, end=max(written.span.start, operand.span.end))):
+                result = builtins.arithmetic(operator, result, right, env)
         depth(result, depths)
     return Chain((*links, result), variable) if links else result
 

@@ -19,9 +19,11 @@ from mrflow.planner.lowering.types import parse_field
 from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import UNTYPED, Bag
-from mrflow.runtime.expressions.tree import Expr
+from mrflow.runtime.expressions.bags import BagMap
+from mrflow.runtime.expressions.tree import Expr, MakeTuple
 from mrflow.runtime.functions.casts import as_instant
 from mrflow.runtime.functions.shapes import retyped
+from mrflow.runtime.operators.window.calls import RANKINGS
 
 _CALLABLE = ("function", "aggregate")
 # These name the fields of their results after their arguments, and so are lowered here.
@@ -31,6 +33,22 @@ _ONLY_IN_JAVA = (
     *("BinStorage", "HBaseStorage", "OrcStorage", "PigDump", "TrevniStorage"),
     *("InvokeForDouble", "InvokeForFloat", "InvokeForInt", "InvokeForLong", "InvokeForString"),
 )
+
+_HABITS = {
+    **dict.fromkeys(("IF", "IIF", "IFF"), "write `condition ? a : b`, or CASE WHEN .. END"),
+    **dict.fromkeys(("IFNULL", "NVL"), "write COALESCE(a, b)"),
+    **dict.fromkeys(
+        ("PERCENTILE", "PERCENTILE_CONT", "PERCENTILE_DISC", "QUANTILE_CONT", "APPROX_PERCENTILE"),
+        "write QUANTILE(bag.field, 0.95)",
+    ),
+    **dict.fromkeys(("GROUP_CONCAT", "LISTAGG"), "write STRING_AGG(bag.field, ',')"),
+    **dict.fromkeys(("ARRAY_AGG", "COLLECT_LIST"), "`bag.field` is already that list"),
+    **dict.fromkeys(("UNNEST", "EXPLODE"), "write FLATTEN(bag) as an item of GENERATE"),
+    **{
+        name: f"it needs a window, as in `{name}(..) OVER (PARTITION BY k ORDER BY t)`"
+        for name in (*RANKINGS, "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE")
+    },
+}
 
 
 @frozen
@@ -87,7 +105,7 @@ def resolve(
     if "function" not in kinds and not namespace:
         return Target(full, None, definition)  # The registry of formats knows what to suggest.
     known = [*context.namespace.python, *context.namespace.defined, *builtins.names(context.pig)]
-    hint = suggestion(full, known)
+    hint = _HABITS.get(full.upper()) or suggestion(full, known)
     if hint is None and context.namespace.has_jars:
         raise _java(name, full, kinds[0])
     hint = hint or "REGISTER a Python file that defines it"
@@ -122,6 +140,20 @@ def call(context: Context, written: syntax.Call, arguments: Sequence[Item]) -> I
             context.schedule.before_load(path)
             env = replace(env, constructor=(path,))
         return Item(builtin(target.name, values, env), span=written.span)
+
+
+def is_aggregate(context: Context, name: syntax.Name) -> bool:
+    definition = context.namespace.defined.get(name.text)
+    full = definition.name.text if definition else name.text
+    if full in context.namespace.python:
+        return _python(context, full, ["aggregate"]) is not None
+    found = builtins.lookup(full, context.pig)
+    return found is not None and found.is_aggregate
+
+
+def one_field(bag: Expr, variable: str, value: Expr) -> Expr:
+    """A bag whose one field is a tuple, which would otherwise pass for the row."""
+    return BagMap(bag, variable, MakeTuple(("value",), (value,)))
 
 
 def bag_of(context: Context, items: Sequence[Item], span: Span) -> Expr:

@@ -15,7 +15,7 @@ from mrflow.planner.lowering.spelling import spelled
 from mrflow.planner.nodes import Node, Sort, SortKey, passing
 from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.types import INTEGERS, LONG, UNTYPED, Tuple, Type
-from mrflow.runtime.expressions.tree import Column, Expr, Literal, get_field
+from mrflow.runtime.expressions.tree import Column, Expr, IsNull, Literal, get_field
 from mrflow.runtime.functions import shapes
 from mrflow.runtime.functions.casts import as_instant
 
@@ -23,7 +23,7 @@ from mrflow.runtime.functions.casts import as_instant
 def keys_of(scopes: Sequence[Scope], inputs: Sequence[syntax.KeyedInput]) -> list[list[Item]]:
     """The keys of each input, converted so that all inputs have the same types."""
     context = scopes[0].context
-    found = [_keys(scope, each) for scope, each in zip(scopes, inputs, strict=True)]
+    found = [key_items(scope, each.keys) for scope, each in zip(scopes, inputs, strict=True)]
     for keys, written in zip(found, inputs, strict=True):
         if len(keys) != len(found[0]):
             message = f"the first input has {len(found[0])} key(s), but this one has {len(keys)}"
@@ -38,9 +38,9 @@ def keys_of(scopes: Sequence[Scope], inputs: Sequence[syntax.KeyedInput]) -> lis
     return found
 
 
-def _keys(scope: Scope, written: syntax.KeyedInput) -> list[Item]:
+def key_items(scope: Scope, written: Sequence[syntax.Key]) -> list[Item]:
     found = []
-    for key in written.keys:
+    for key in written:
         for item in expressions.items(scope, [key.expression]):
             _check_comparable(item.value.type, key.span)
             value = as_instant(item.value, scope.context.env(key.span))
@@ -50,13 +50,15 @@ def _keys(scope: Scope, written: syntax.KeyedInput) -> list[Item]:
 
 def sort_keys(scope: Scope, written: Sequence[syntax.SortKey]) -> list[tuple[Expr, bool]]:
     """Each key, and whether it descends."""
-    found = []
+    found: list[tuple[Expr, bool]] = []
     for key in written:
         for item in expressions.items(scope, [key.expression]):
             if item.spliced and key is not written[-1]:
                 message = "with no schema, a range without an end has to be the last key"
                 raise reject("bad-key", message, key.span)
             _check_comparable(item.value.type, key.span)
+            if key.nulls_first == key.descending:  # Null is the smallest value.
+                found.append((IsNull(item.value), key.descending))
             found.append((item.value, key.descending))
     return found
 

@@ -9,11 +9,13 @@ from mrflow.grammar.diagnostics import reject
 from mrflow.planner.lowering import expressions, names, outputs
 from mrflow.planner.lowering.context import Context, Relation
 from mrflow.planner.lowering.relations.sources import one_row
+from mrflow.planner.lowering.schedule import upstream
 from mrflow.planner.lowering.scope import Row, Scope
 from mrflow.planner.lowering.spelling import spelled
 from mrflow.planner.nodes import AfterLoop, Carried, EachRound, Node, Project, Repeat, passing
-from mrflow.runtime.core.types import BOOLEAN, Schema
+from mrflow.runtime.core.types import BOOLEAN, LONG, Schema
 from mrflow.runtime.expressions.tree import Literal
+from mrflow.runtime.functions import arithmetic
 
 
 def repeat(
@@ -37,13 +39,21 @@ def repeat(
     if isinstance(before, Relation) and before.alias in initial:
         context.namespace.latest = before = Relation(aliases[before.alias], before.alias)
     outer_checks, context.loop_checks = context.loop_checks, []
+    counter = Carried(loop, len(initial), Schema.of([("round", LONG)]), site=site)
+    context.rounds.append(counter)
     lower_body(written.body)
     checks, context.loop_checks = context.loop_checks, outer_checks
     context.here = site
     following = [_carried(context, assigned[name], node.schema) for name, node in initial.items()]
     until = _until(context, written.until) if written.until else None
     context.loop = outer
+    context.rounds.pop()
     results = {name: aliases[name] for name in assigned}
+    if counter in upstream([*results.values(), *checks, *filter(None, [until])]):
+        one = Literal(1, LONG)
+        initial[context.fresh("round")] = Project(one_row(context), (("round", one),), site=site)
+        after = arithmetic("+", counter.column("round"), one, context.env(written.span))
+        following.append(Project(counter, (("round", after),), site=site))
     # A check is handed from round to round like an alias, so that every round has to compute it.
     starts = [_no_rows(context, one_row(context)) for _ in checks]
     node = Repeat(

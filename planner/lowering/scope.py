@@ -13,6 +13,7 @@ from mrflow.planner.lowering import names
 from mrflow.planner.lowering.context import Context, Relation
 from mrflow.planner.lowering.types import is_open
 from mrflow.planner.nodes import Node, passing
+from mrflow.planner.windows import PendingWindows
 from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Bag, OpenTuple, Schema, Tuple
@@ -60,10 +61,14 @@ class Row:
             return Row.of_tuple(owner, element)
         return Row(owner, {bag.name: element})
 
-    def everything(self) -> list[Item]:
+    def everything(self, excepted: Sequence[syntax.Name] = ()) -> list[Item]:
+        left_out = set(map(self._name, excepted))
         if self.open is not None:
             return [Item(self.open, spliced=True)]
-        return [Item(value, names.given(name)) for name, value in self.fields.items()]
+        if excepted and len(left_out) == len(self.fields):
+            raise reject("no-fields", "this leaves no field", excepted[-1].span)
+        kept = (name for name in self.fields if name not in left_out)
+        return [Item(self.fields[name], names.given(name)) for name in kept]
 
     def get(self, column: syntax.Name | syntax.Position) -> Item:
         if self.open is not None and isinstance(column, syntax.Position):
@@ -117,6 +122,7 @@ class _Input:
 
     node: Node | None
     scalars: dict[Node, Row] = field(default_factory=dict)
+    windows: PendingWindows | None = None
 
 
 @frozen
@@ -126,6 +132,8 @@ class Scope:
     _input: _Input
     locals: Mapping[str, Item] = field(default_factory=dict)
     outer: Scope | None = None  # Within a bag, the scope of the row that holds it.
+    # Within an aggregate's argument, where a bag's name stands for each row: the scope around it.
+    whole: Scope | None = None
 
     @staticmethod
     def over(context: Context, node: Node, alias: str | None = None) -> Scope:
@@ -146,7 +154,20 @@ class Scope:
     def node(self) -> Node:
         """The input, with columns for the scalars and computed values asked for so far."""
         assert self._input.node is not None
+        if windows := self._input.windows:
+            below = self.context.anew(self._input.node, windows.expressions)
+            self._input.node = windows.over(below, self.context.here)
         return self._input.node
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether an expression here is evaluated once for each row of `node`."""
+        return self._input.node is not None and self.outer is None and self.whole is None
+
+    @property
+    def windows(self) -> PendingWindows:
+        self._input.windows = self._input.windows or self.context.windows()
+        return self._input.windows
 
     def advance(self, node: Node) -> None:
         """Goes on from a node that has every column of the present one."""
@@ -200,18 +221,14 @@ class Scope:
         columns = tuple(columns)
         if columns == passing(self.node):
             return self.node
-        below = self._below(value for _, value in columns)
+        below = self.context.anew(self.node, (value for _, value in columns))
         return nodes.Project(below, columns, site=self.context.here)
 
     def filter(self, predicate: Expr) -> Node:
-        return nodes.Filter(self._below([predicate]), predicate, site=self.context.here)
+        return nodes.Filter(
+            self.context.anew(self.node, [predicate]), predicate, site=self.context.here
+        )
 
     def anew(self) -> Node:
         """The input, for a step that has to run again in every round of a loop."""
-        loop = self.context.loop
-        return (
-            self.node if loop is None else nodes.EachRound(self.node, loop, site=self.context.here)
-        )
-
-    def _below(self, values: Iterable[Expr]) -> Node:
-        return self.anew() if any(value.volatile for value in values) else self.node
+        return self.context.anew(self.node)

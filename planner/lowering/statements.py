@@ -40,6 +40,7 @@ def lower(
     outputs: Sequence[str] = (),
     started: float | None = None,
     guesses: Guesses | None = None,
+    seed: int | None = None,
 ) -> actions.Script:
     """Resolves every name and type, or raises `Rejected`. It runs nothing and changes no file.
 
@@ -50,6 +51,7 @@ def lower(
     now = None if started is None else datetime.fromtimestamp(started, UTC)
     context = Context(pig, machine_zone() if pig else "UTC", now)
     context.guesses = guesses or context.guesses
+    context.seed = None if seed is None else seed % 2**63
     context.warnings += parsed.warnings
     context.here = Site("<input>", 1, "")
     walker = _Walker(context, functions)

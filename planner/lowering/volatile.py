@@ -79,6 +79,8 @@ def _is_volatile(node: n.Node, in_loops: set[n.Node]) -> bool:
         return any(_is_volatile(each, set()) for each in body)
     if isinstance(node, n.Group) and any(m.aggregate.volatile for m in node.measures):
         return True
+    if isinstance(node, n.Window):
+        return not node.movable
     return isinstance(node, n.Apply) or any(expr.volatile for expr in node.expressions)
 
 

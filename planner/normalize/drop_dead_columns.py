@@ -31,6 +31,8 @@ def drop_dead_columns(plan: Plan, prune: bool = False) -> Plan:
     def build(node: Node, done: Mapping[Node, Node]) -> Node:
         inputs = [done[source] for source in node.inputs]
         trimmed = _trimmed(node, wanted[node], prune)
+        if isinstance(trimmed, n.Window) and not trimmed.calls:
+            return inputs[0]
         # The parts of a union must stay alike, and a projection or group picks its own columns.
         if isinstance(node, n.Union) or (prune and not isinstance(node, n.Project | n.Group)):
             inputs = [
@@ -60,6 +62,8 @@ def _trimmed(node: Node, wanted: set[str], prune: bool) -> Node:
             )
             ordered = any(measure.aggregate.ordered for measure in measures)
             return replace(node, measures=measures, order=node.order if ordered else ())
+        case n.Window():
+            return replace(node, calls=tuple(call for call in node.calls if call.name in wanted))
     return node
 
 
@@ -74,6 +78,7 @@ def _reads(node: Node, wanted: set[str]) -> list[set[str]]:
         case n.Store() | n.Keep() | n.Apply() | n.Repeat():
             return [set(source.schema.names) for source in node.inputs]
         case n.Join():
+            wanted = wanted | own
             lefts = wanted & set(node.left.schema.names)
             return [lefts | set(node.left_keys), (wanted - lefts) | set(node.right_keys)]
         case n.Flatten():
@@ -82,6 +87,9 @@ def _reads(node: Node, wanted: set[str]) -> list[set[str]]:
             own = {key.name for key in node.keys}
         case n.Rank():
             own = set(node.ties)
+        case n.Window():
+            arguments = filter(None, (call.column for call in node.calls))
+            own = {*node.keys, *(key.name for key in node.order), *arguments}
     return [(wanted | own) & set(source.schema.names) for source in node.inputs]
 
 

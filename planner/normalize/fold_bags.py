@@ -18,7 +18,7 @@ from mrflow.planner.plan import Plan
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Bag
 from mrflow.runtime.expressions.aggregates.base import Collect
-from mrflow.runtime.expressions.bags import BagFilter, BagMap, BagSort, OverBag
+from mrflow.runtime.expressions.bags import BagAppend, BagFilter, BagMap, BagSort, OverBag
 from mrflow.runtime.expressions.tree import (
     Call,
     Column,
@@ -100,4 +100,6 @@ def _fold(node: Node, sight: _Sight) -> tuple[Node, _Sight]:
 
 
 def _is_view(expr: Expr) -> bool:
-    return is_free(expr) or (isinstance(expr, BagMap | BagFilter | BagSort) and not expr.volatile)
+    return is_free(expr) or (
+        isinstance(expr, BagMap | BagFilter | BagSort | BagAppend) and not expr.volatile
+    )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mrflow.planner.nodes import Group, Measure, Node, Project, SortKey, passing
+from mrflow.planner.windows import PendingWindows, Request
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import BOOLEAN, Bag
 from mrflow.runtime.expressions import bags
@@ -14,6 +15,7 @@ from mrflow.runtime.expressions.aggregates.ranking import FirstN
 from mrflow.runtime.expressions.tree import (
     And,
     Case,
+    Coalesce,
     Column,
     Expr,
     IsNull,
@@ -23,6 +25,8 @@ from mrflow.runtime.expressions.tree import (
     only_if,
     substitute,
 )
+from mrflow.runtime.functions.elements import fields_of
+from mrflow.runtime.operators.window.calls import Frame, Nth
 
 Order = tuple[tuple[Expr, bool], ...]  # Each key, and whether it descends.
 
@@ -62,6 +66,7 @@ class Folding:
         self._measures = list(group.measures)
         self._given: Order = tuple((group.input.column(k.name), k.descending) for k in group.order)
         self._order = self._given
+        self._windows = PendingWindows(names.__next__)
         self.used: dict[str, None] = {}  # The measures, new or not, that stand for something.
 
     def push(self, expr: bags.OverBag, certain: bool) -> Expr | None:
@@ -92,7 +97,7 @@ class Folding:
         return self._bag(expr, view) if view and self._sort(view) else None
 
     def rebuilt(self, source: Node) -> Group:
-        order = self._group.order
+        order, source = self._group.order, self._windows.over(source, self._group.site)
         if self._order != self._given:
             names = {
                 e: e.name if isinstance(e, Column) else next(self._names) for e, _ in self._order
@@ -109,6 +114,8 @@ class Folding:
             for measure in self._group.measures:
                 if measure.name == bag.name and type(measure.aggregate) is Collect:
                     return replace(View.of(measure.argument), order=self._given)
+        if isinstance(bag, bags.BagAppend):
+            return self._appended(bag)
         if not isinstance(bag, bags.BagMap | bags.BagFilter | bags.BagSort):
             return None
         if (view := self._view(bag.bag)) is None:
@@ -128,6 +135,22 @@ class Folding:
         if view.present is None or not inner[0].movable:
             return replace(view, present=view.guarded(inner[0]))
         return replace(view, present=And((view.present, inner[0])))
+
+    def _appended(self, bag: bags.BagAppend) -> View | None:
+        """The new field is a window's column, so that a key of any size can stream."""
+        view = self._view(bag.bag)
+        if view is None or not view.order:
+            return None
+        keys = [self._group.input.column(key) for key in self._group.keys]
+        present = [Coalesce((view.present, Literal(False, BOOLEAN)))] if view.present else []
+        fields = fields_of(view.element)
+        argument = Literal(True, BOOLEAN) if bag.position is None else fields[bag.position]
+        function, frame = bag.aggregate or Nth(0), Frame("rows", bag.start, bag.end)
+        request = Request((*keys, *present), view.order, function, argument, frame)
+        if not all(each.movable for each in (view.element, *request.expressions)):
+            return None
+        values = (*fields[: len(bag.row.fields) - 1], self._windows.add(request))
+        return replace(view, element=MakeTuple(bag.row.names, values))
 
     def _inner(self, over: bags.EachElement, expr: Expr, view: View) -> Expr | None:
         """Of the outer row it may read the keys, which the group's input has too."""

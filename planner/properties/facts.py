@@ -6,7 +6,7 @@ from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Derived, Plan, describe
 from mrflow.planner.properties.loops import innermost, loops_of
 from mrflow.planner.properties.partitioning import Partitioning, spread_of
-from mrflow.planner.properties.sizes import size_of
+from mrflow.planner.properties.sizes import Sizes
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.operators.join.adaptive import BROADCAST_BYTES
 
@@ -24,7 +24,8 @@ class Tuning:
 class Facts:
     def __init__(self, plan: Plan, tuning: Tuning) -> None:
         self.tuning = tuning
-        self.sizes = Derived(size_of)
+        self.sizes = Sizes()
+        self.estimates = self.sizes.estimates
         self.spreads = Derived(self._spread)
         self._loops = Derived(loops_of)
         self._uses = {node: len(consumers) for node, consumers in plan.consumers.items()}

@@ -19,6 +19,6 @@ def order_of(node: Node, known: Mapping[Node, tuple[str, ...]]) -> tuple[str, ..
             return tuple(names[old] for old in takewhile(names.__contains__, known[node.input]))
         case n.Flatten():
             return tuple(takewhile(node.bag.__ne__, known[node.input]))
-        case n.Filter() | n.WithScalar() | n.Limit() | n.Rank() | n.Store():
+        case n.Filter() | n.WithScalar() | n.Limit() | n.Rank() | n.Window(keys=()) | n.Store():
             return known[node.input]
     return ()

@@ -73,6 +73,11 @@ def _spread(node: Node, known: Mapping[Node, Partitioning | None]) -> Partitioni
         case n.Group() if node.placement.chooser is None:
             keys = _each(node.keys if node.placement.keys is None else node.placement.keys)
             return Partitioning(keys, parallel=node.placement.parallel)
+        case n.Window(in_place=True):
+            spread = known[node.input]
+            return spread and spread.within(node.keys)
+        case n.Window() if node.keys:
+            return Partitioning(_each(node.keys))
         case n.Join():
             return _joined(node, known)
         case n.RowWise(fused=True) | n.Sort(within_parts=True):
@@ -134,9 +139,9 @@ def _joined(join: n.Join, known: Mapping[Node, Partitioning | None]) -> Partitio
     if not spread or not spread.keys or join.how == "full":
         return None
     # The keys of a side are null in the rows that an outer join makes up, wherever those are.
-    if not join.can_stay(moved):
+    if not join.can_stay(moved) and join.how != "inner":
         return spread
-    if not join.can_stay(stays):
+    if not join.can_stay(stays) and join.how != "inner":
         return replace(spread, keys=placed_by)
     return replace(spread, keys=tuple(map(frozenset.union, spread.keys, placed_by)))
 

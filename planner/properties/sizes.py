@@ -6,13 +6,13 @@ from math import inf
 
 from mrflow.planner import nodes as n
 from mrflow.planner.nodes import Node
+from mrflow.planner.plan import Derived
+from mrflow.planner.properties.estimates import FLATTENED, KEPT_BY_A_CONDITION, estimate_of
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.expressions.tree import Literal, conjuncts
 
 _ROW_BYTES = 200
-_KEPT_BY_A_CONDITION = 0.3
 _KEPT_BY_A_GROUP = 0.25
-_FLATTENED = 4
 
 
 @frozen
@@ -33,7 +33,22 @@ class Size:
         return Size(min(self.likely, rows * _ROW_BYTES), min(self.most, rows * _ROW_BYTES))
 
 
-def size_of(node: Node, known: Mapping[Node, Size]) -> Size:
+class Sizes(Derived[Size]):
+    """The likely size comes from statistics where there are any."""
+
+    def __init__(self) -> None:
+        super().__init__(self._size)
+        self.estimates = Derived(estimate_of)
+
+    def _size(self, node: Node, known: Mapping[Node, Size]) -> Size:
+        size, estimate = _from_files(node, known), self.estimates[node]
+        if estimate is None:
+            return size
+        certain = size.likely == size.most < inf
+        return Size(estimate.bytes, estimate.bytes if certain else max(size.most, estimate.bytes))
+
+
+def _from_files(node: Node, known: Mapping[Node, Size]) -> Size:
     sizes = [known[source] for source in node.inputs]
     match node:
         case n.Load():
@@ -42,11 +57,11 @@ def size_of(node: Node, known: Mapping[Node, Size]) -> Size:
                 return Size()
             return Size(whole, whole).times(_width(node) / max(1, len(node.source.schema.fields)))
         case n.Filter():
-            return sizes[0].thinned(_KEPT_BY_A_CONDITION ** min(3, len(conjuncts(node.predicate))))
+            return sizes[0].thinned(KEPT_BY_A_CONDITION ** min(3, len(conjuncts(node.predicate))))
         case n.Project() | n.WithScalar():
             return sizes[0].times(_width(node) / _width(node.input))
         case n.Flatten():
-            return sizes[0].times(_FLATTENED)
+            return sizes[0].times(FLATTENED)
         case n.Group():
             size = sizes[0].times(min(1, _width(node) / _width(node.input)))
             if not all(measure.aggregate.combines for measure in node.measures):
@@ -60,7 +75,7 @@ def size_of(node: Node, known: Mapping[Node, Size]) -> Size:
             return _joined(node, *sizes)
         case n.Sort(limit=int(rows)) | n.Limit(count=Literal(value=int(rows))):
             return sizes[0].capped(rows)
-        case n.Sort() | n.Limit() | n.Rank() | n.EachRound():
+        case n.Sort() | n.Limit() | n.Rank() | n.Window() | n.EachRound():
             return sizes[0]
         case n.Union():
             return Size(sum(size.likely for size in sizes), sum(size.most for size in sizes))
@@ -71,7 +86,9 @@ def _joined(join: n.Join, left: Size, right: Size) -> Size:
     if join.how == "semi":
         return left.thinned(right.kept)
     if join.how == "anti":
-        return left.thinned(_KEPT_BY_A_CONDITION)
+        return left.thinned(KEPT_BY_A_CONDITION)
+    if join.nearest:
+        return left.times(_width(join) / _width(join.left))
     if not join.left_keys:
         return Size()
     # Each row of the larger table likely finds one row, unless filters have removed that one.

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from mrflow.planner.nodes import Group, Join, Node, RowWise, Sort
+from mrflow.planner.nodes import Group, Join, Node, RowWise, Sort, Window, other
 from mrflow.planner.plan import Plan
 from mrflow.planner.properties.facts import Facts, Tuning
 from mrflow.planner.rules.broadcast_joins import adaptive, can_adapt, smaller_side
 
 
 def adapt_joins(plan: Plan, tuning: Tuning) -> Plan:
-    """Computes the smaller side first when its size is a guess, and broadcasts it if it is small.
+    """Computes the smaller side first and broadcasts it if it turns out small enough.
 
     The rows then come out in no known partitions, so a join whose partitions are reused is left.
     """
@@ -19,7 +19,7 @@ def adapt_joins(plan: Plan, tuning: Tuning) -> Plan:
         if isinstance(node, Join) and node.stays is not None:
             if node.strategy == "shuffle" or node in reused:
                 reused.add(node.side(node.stays))
-        elif (isinstance(node, Group) and node.in_place) or (
+        elif (isinstance(node, Group | Window) and node.in_place) or (
             isinstance(node, RowWise | Sort) and node in reused
         ):
             reused.add(node.inputs[0])
@@ -31,8 +31,9 @@ def adapt_joins(plan: Plan, tuning: Tuning) -> Plan:
         small = smaller_side(node, facts)
         if small is None or not node.left_keys or not can_adapt(node, small, facts):
             return new
-        size = facts.sizes[node.side(small)]
+        size, larger = (facts.sizes[node.side(side)] for side in (small, other(small)))
         assert isinstance(new, Join)
-        return new if size.likely == size.most < float("inf") else adaptive(new, small)
+        certain = size.likely == size.most < float("inf")
+        return new if certain and 2 * size.likely > larger.likely else adaptive(new, small)
 
     return plan.rebuilt(build)

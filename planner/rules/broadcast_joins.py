@@ -20,7 +20,9 @@ def broadcast_joins(node: Node, facts: Facts) -> Node:
         return node.noting("no broadcast: each task would repeat the unmatched rows")
     size, limit = facts.sizes[node.side(small)], facts.tuning.broadcast_limit
     if not node.left_keys:
-        return _broadcast(node, small, "every row meets every row")
+        return _broadcast(
+            node, small, "the join has no key" if node.condition else "every row meets every row"
+        )
     if size.most <= limit:
         return _broadcast(node, small, f"it is {size_text(size.most)}")
     if size.likely <= limit and can_adapt(node, small, facts):

@@ -16,7 +16,9 @@ def drop_unseen_sorts(plan: Plan) -> Plan:
     seen: set[Node] = set()
     for node in reversed(plan.nodes):
         passes_on = isinstance(node, n.RowWise | n.Union | n.EachRound)
-        tells = isinstance(node, n.Store | n.Keep | n.Limit | n.Rank | n.Apply | n.Repeat)
+        tells = isinstance(
+            node, n.Store | n.Keep | n.Limit | n.Rank | n.Window | n.Apply | n.Repeat
+        )
         if tells or (passes_on and (node in seen or any(e.volatile for e in node.expressions))):
             seen.update(node.inputs)
 

@@ -76,7 +76,7 @@ def _through(node: Node, condition: Expr) -> Passed:
         # A scalar of several rows is an error only for a row that reaches it.
         case n.WithScalar() if columns.isdisjoint(node.scalar.schema.names):
             return {0: condition} if _has_one_row_at_most(node.scalar) else {}
-        case n.Group() if node.keys and columns <= _exact_keys(node.input, node.keys):
+        case n.Group() | n.Window() if node.keys and columns <= _exact_keys(node.input, node.keys):
             return {0: condition}
         case n.Join():
             for position, side in enumerate(SIDES):

@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
-from mrflow.planner.nodes import SIDES, Group, Join, Node, Placement, other
+from mrflow.planner.nodes import SIDES, Group, Join, Node, Placement, Window, other
 from mrflow.planner.properties.facts import Facts
 from mrflow.planner.properties.partitioning import Partitioning
 
 
 def reuse_partitioning(node: Node, facts: Facts) -> Node:
     """Does not shuffle rows by a key that they are already partitioned or sorted by."""
-    if isinstance(node, Group) and (spread := facts.spreads[node.input]):
-        if suits(spread, node.keys, node.placement):
+    if isinstance(node, Group | Window) and (spread := facts.spreads[node.input]):
+        placement = node.placement if isinstance(node, Group) else Placement()
+        if suits(spread, node.keys, placement) and (node.keys or isinstance(node, Group)):
             how = "sorted" if spread.by_range else "partitioned"
             return replace(node, in_place=True).noting(f"no shuffle: already {how} by the key")
     elif isinstance(node, Join) and node.strategy == "shuffle":

@@ -18,7 +18,7 @@ def sieve_joins(node: Node, facts: Facts) -> Node:
         size, larger = (facts.sizes[node.side(side)].likely for side in (small, other(small)))
         # The unmatched rows of the other side are dropped anyway.
         possible = node.can_stay(small) and can_adapt(node, small, facts)
-        if possible and size <= facts.tuning.broadcast_limit and 2 * size < larger:
+        if possible and 2 * size < larger:
             note = f"rows without a match in the {small} input are dropped before the shuffle"
             return replace(node, sieve=small).noting(note)
     return node

@@ -20,6 +20,7 @@ class Thresholds:
     kernel_copy_bytes = 1 << 20  # The system copies a part of this size for us.
     longest_pipeline = 120  # Each step takes a few frames of a task's stack.
     one_reducer_bytes = 1 << 20  # Sampling less would take longer than sorting it.
+    costed_bytes = 16 << 20  # With less input than this, any order of joins will do.
     max_setbacks = 6  # A task fails for good after this many.
     first_retry_seconds = 0.25  # After an I/O error. It doubles.
     straggler_seconds = 2.0  # Below this, replacing the loser's worker costs more.

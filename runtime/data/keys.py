@@ -81,6 +81,22 @@ def prefixes(values: pl.Series, descending: bool) -> pl.Series:
     return sorting.prefixes(Column(flat_columns(values)[0]), descending)
 
 
+class Ranks:
+    """Gives numbers that compare with those of some values exactly as the values would."""
+
+    def __init__(self, values: pl.Series) -> None:
+        dtype = values.dtype
+        narrow = dtype.is_temporal() or dtype.is_float() or dtype in (pl.Int32, pl.Int64)
+        self._sorted = None if narrow else values.alias(_KEY).drop_nulls().sort()
+
+    def of(self, values: pl.Series, descending: bool = False) -> pl.Series:
+        """The number of a null means nothing."""
+        if self._sorted is not None:
+            first, after = (self._sorted.search_sorted(values, side) for side in ("left", "right"))
+            values = first.cast(pl.Int64) + after
+        return prefixes(values, descending)
+
+
 def order_of(columns: Iterable[pl.Series], descending: Iterable[bool]) -> pl.Series:
     """The numbers of the rows as they sort. Ties keep their order."""
     return sorting.order(*_directed(columns, descending))

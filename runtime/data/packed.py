@@ -26,7 +26,7 @@ def unpacked(blocks: Sequence[tuple[bytes, int]], schema: pl.Schema) -> pl.DataF
 
 def compacted(frame: pl.DataFrame) -> pl.DataFrame:
     """A copy that holds just its own rows. A few filtered strings pin their whole batch."""
-    return unpacked([(bytes(memoryview(packed(frame, None, 1)[0])), 0)], frame.schema)
+    return unpacked([(bytes(packed(frame, None, 1)[0].view()), 0)], frame.schema)
 
 
 def _flat(values: pl.Series, ids: Column) -> Iterator[tuple[Column, Column]]:

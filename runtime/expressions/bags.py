@@ -6,6 +6,7 @@ unique in the script. Its inner expressions may also read the columns of the out
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -192,6 +193,33 @@ class BagConcat(OverBag):
 
     def __str__(self) -> str:
         return f"CONCAT({self.bag})"
+
+
+@frozen
+class BagAppend(OverBag):
+    """Gives each row a last field that depends on the rows around it, as LAG does.
+
+    `compute` does so for whole bags. The same comes of a window over the rows of a GROUP: of the
+    field at `position`, from `start` to `end` rows away, by `aggregate` or else as it is.
+    """
+
+    name: str
+    row: Tuple  # Of the result.
+    compute: Callable[[pl.Series, BagAppend], pl.Series]
+    position: int | None
+    start: int | None
+    end: int
+    aggregate: Aggregate | None = None
+
+    @property
+    def type(self) -> Type:
+        return Bag(self.row)
+
+    def evaluate(self, scope: Evaluator) -> pl.Expr:
+        return scope.share(self.compute(self._bags(scope), self))
+
+    def __str__(self) -> str:
+        return f"{self.name}({self.bag})"
 
 
 @frozen

@@ -10,7 +10,7 @@ from mrflow.runtime.functions.catalog import lookup, names
 from mrflow.runtime.functions.coercion import coerce, common_type, condition, unify
 from mrflow.runtime.functions.declare import Builtin
 from mrflow.runtime.functions.numeric import BIGDECIMAL
-from mrflow.runtime.functions.operators.access import concat_open, index
+from mrflow.runtime.functions.operators.access import concat_open, element_at, index
 from mrflow.runtime.functions.operators.arithmetic import arithmetic, negate
 from mrflow.runtime.functions.operators.comparisons import between, compare, is_in, logical_not
 from mrflow.runtime.functions.operators.matching import like, matches
@@ -31,6 +31,7 @@ __all__ = [
     "compare",
     "concat_open",
     "condition",
+    "element_at",
     "entries",
     "index",
     "is_in",

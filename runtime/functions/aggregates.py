@@ -1,14 +1,14 @@
 """Aggregates
 
-Each takes a bag of one field, such as `sales.amount`, and skips its nulls. With no values left, a
-count is 0 and any other aggregate is null. In a Pig script the bag may have more fields, of which
-the first is read.
+Each takes a bag of one field, such as `sales.amount`, and skips its nulls. In `.mrf` that may be an
+expression of each row, such as `sales.amount * sales.count`. With no values left, a count is 0 and
+any other aggregate is null. In a Pig script the bag may have more fields, of which the first is
+read.
 """
 
 import polars as pl
 
 from mrflow.runtime.core.errors import BindError
-from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import (
     BIGINTEGER,
     DOUBLE,
@@ -22,54 +22,33 @@ from mrflow.runtime.core.types import (
     Tuple,
     is_number,
 )
-from mrflow.runtime.expressions.aggregates.base import Aggregate, Count
+from mrflow.runtime.expressions.aggregates.base import Count
 from mrflow.runtime.expressions.aggregates.distinct import HyperLogLog
 from mrflow.runtime.expressions.aggregates.numbers import Max, Mean, Min, Variance, total_type
-from mrflow.runtime.expressions.bags import BagDistinct, BagMap, Reduce
-from mrflow.runtime.expressions.tree import Checked, Expr, Function, GetField, MakeTuple
+from mrflow.runtime.expressions.bags import BagDistinct, BagFilter, BagMap, Reduce
+from mrflow.runtime.expressions.tree import Checked, Expr, Function, MakeTuple
 from mrflow.runtime.functions import BIGDECIMAL, arithmetic, cast
 from mrflow.runtime.functions.declare import Env, binder, call, constant
-from mrflow.runtime.functions.elements import as_bag, count_rows, element_of, field_at, only_field
+from mrflow.runtime.functions.elements import (
+    Values,
+    as_bag,
+    count_rows,
+    element_of,
+    elements_of,
+    only_field,
+    values_of,
+)
 from mrflow.runtime.functions.shapes import canonical
 from mrflow.runtime.functions.totals import Total, as_number
-
-
-@frozen
-class _Values:
-    """One value for each element of a bag."""
-
-    bag: Expr
-    variable: str
-    value: Expr
-
-    def reduce(self, aggregate: Aggregate, argument: Expr) -> Expr:
-        return Reduce(self.bag, self.variable, aggregate, argument)
-
-
-def _elements(name: str, argument: Expr, env: Env) -> _Values:
-    bag = as_bag(name, argument, env)
-    if isinstance(bag, BagMap):  # `bag.field` is read in place.
-        return _Values(bag.bag, bag.variable, bag.body)
-    element = element_of(bag)
-    return _Values(bag, element.name, element)
-
-
-def _values(name: str, argument: Expr, env: Env) -> _Values:
-    elements = _elements(name, argument, env)
-    row = elements.value.type
-    if isinstance(row, Tuple) and len(row.fields) > 1 and not env.pig:
-        raise BindError(
-            f"{name} needs a bag of one field, not {argument.type}",
-            f"name the field, as in `{name}(bag.{row.names[-1]})`",
-        )
-    return _Values(elements.bag, elements.variable, field_at(elements.value, 0))
 
 
 def _is_one_field(bag: Expr) -> bool:
     """Whether the script wrote `bag.field`. A field that is a tuple is wrapped in another."""
     match bag:
-        case BagMap(body=MakeTuple(values=(GetField() as field,))):
+        case BagMap(body=MakeTuple(values=(field,))):
             return isinstance(field.type, Tuple)
+        case BagDistinct(inner) | BagFilter(inner):
+            return _is_one_field(inner)
         case BagMap(body=body):
             return not isinstance(body.type, Tuple)
     return False
@@ -86,7 +65,7 @@ def count(env: Env, bag: Expr) -> Expr:
     """
     if not _is_one_field(bag):
         return count_rows(as_bag("COUNT", bag, env))
-    values = _values("COUNT", bag, env)
+    values = values_of("COUNT", bag, env)
     return values.reduce(Count(), values.value)
 
 
@@ -97,7 +76,7 @@ def pig_count(env: Env, bag: Expr) -> Expr:
     pig> COUNT({(1, 'a'), (null, 'b')})
     1
     """
-    values = _values("COUNT", bag, env)
+    values = values_of("COUNT", bag, env)
     return values.reduce(Count(), values.value)
 
 
@@ -137,7 +116,7 @@ def approx_count_distinct(env: Env, bag: Expr) -> Expr:
     mrf> APPROX_COUNT_DISTINCT({('a'), ('b'), ('a')})
     2
     """
-    elements = _elements("APPROX_COUNT_DISTINCT", bag, env)
+    elements = elements_of("APPROX_COUNT_DISTINCT", bag, env)
     return elements.reduce(HyperLogLog(), registers(only_field(elements.value), env))
 
 
@@ -160,11 +139,11 @@ def sum_(env: Env, bag: Expr) -> Expr:
     pig> SUM({(9223372036854775807L), (1L)})
     -9223372036854775808
     """
-    values = _values("SUM", bag, env)
+    values = values_of("SUM", bag, env)
     return _sum(values, as_number("SUM", values.value, env), env)
 
 
-def _sum(values: _Values, number: Expr, env: Env) -> Expr:
+def _sum(values: Values, number: Expr, env: Env) -> Expr:
     total = Total(number.type, env)
     return total.finish(values.reduce(total.aggregate, number))
 
@@ -176,7 +155,7 @@ def avg(env: Env, bag: Expr) -> Expr:
     mrf> AVG({(1), (null), (2)})
     1.5
     """
-    values = _values("AVG", bag, env)
+    values = values_of("AVG", bag, env)
     value = values.value
     # Unlike its other aggregates, Pig's AVG skips text that is no number.
     number = cast(value, DOUBLE, env) if value.type == UNTYPED else as_number("AVG", value, env)
@@ -195,8 +174,8 @@ def min_(env: Env, bag: Expr) -> Expr:
     mrf> MIN({('pear'), ('apple')})
     'apple'
     """
-    values = _values("MIN", bag, env)
-    value = _ordered("MIN", values.value, env)
+    values = values_of("MIN", bag, env)
+    value = ordered("MIN", values.value, env)
     return values.reduce(Min(value.type, nan_wins=env.pig), value)
 
 
@@ -207,12 +186,12 @@ def max_(env: Env, bag: Expr) -> Expr:
     mrf> MAX({(1), (null), (2)})
     2
     """
-    values = _values("MAX", bag, env)
-    value = _ordered("MAX", values.value, env)
+    values = values_of("MAX", bag, env)
+    value = ordered("MAX", values.value, env)
     return values.reduce(Max(value.type), value)
 
 
-def _ordered(name: str, value: Expr, env: Env) -> Expr:
+def ordered(name: str, value: Expr, env: Env) -> Expr:
     if value.type in (NULL, UNTYPED):
         return as_number(name, value, env)
     if value.type == JSON or not isinstance(value.type, Scalar | Decimal):
@@ -224,7 +203,7 @@ def _ordered(name: str, value: Expr, env: Env) -> Expr:
 
 
 def _variance(name: str, bag: Expr, env: Env, sample: bool) -> Expr:
-    values = _values(name, bag, env)
+    values = values_of(name, bag, env)
     return values.reduce(Variance(sample), cast(as_number(name, values.value, env), DOUBLE, env))
 
 
@@ -312,8 +291,8 @@ def quantile(env: Env, bag: Expr, fraction: Expr) -> Expr:
 def _quantile(name: str, bag: Expr, fraction: float, env: Env) -> Expr:
     from mrflow.runtime.expressions.aggregates.quantiles import Quantile  # Few scripts need it.
 
-    values = _values(name, bag, env)
-    value = _ordered(name, values.value, env)
+    values = values_of(name, bag, env)
+    value = ordered(name, values.value, env)
     if is_number(value.type):
         value = cast(value, DOUBLE, env)
     return values.reduce(Quantile(value.type, fraction), value)

@@ -8,6 +8,7 @@ from mrflow.runtime.functions.declare import DECLARED, Builtin
 # In the order of the reference, which is also roughly how often scripts need them.
 MODULES = (
     "aggregates",
+    "row_aggregates",
     "scalar.words",
     "scalar.strings",
     "scalar.patterns",
@@ -23,6 +24,8 @@ MODULES = (
     "scalar.json",
     "scalar.formatting",
     "scalar.encodings",
+    "scalar.urls",
+    "scalar.addresses",
     "scalar.piggybank",
     "pig",
 )

@@ -37,6 +37,10 @@ class Builtin:
     def name(self) -> str:
         return self.names[0]
 
+    @property
+    def is_aggregate(self) -> bool:
+        return self.source.__module__.endswith("aggregates")
+
     @cached_property
     def parameters(self) -> list[inspect.Parameter]:
         found = inspect.signature(self.source).parameters.values()

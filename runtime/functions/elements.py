@@ -1,10 +1,11 @@
 """What the functions over bags share: a bag argument in, an expression for its elements out."""
 
 from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import LONG, NULL, UNTYPED, Bag, OpenTuple, Tuple
 from mrflow.runtime.data.batches import hidden
-from mrflow.runtime.expressions.aggregates.base import Count
-from mrflow.runtime.expressions.bags import EachElement, Reduce
+from mrflow.runtime.expressions.aggregates.base import Aggregate, Count
+from mrflow.runtime.expressions.bags import BagMap, EachElement, Reduce
 from mrflow.runtime.expressions.tree import Column, Expr, Literal, get_field, walk
 from mrflow.runtime.functions import cast, lookup, position
 from mrflow.runtime.functions.declare import Env
@@ -49,6 +50,37 @@ def only_field(element: Expr) -> Expr:
     """A row of one field as that field, and any other row as it is."""
     single = isinstance(element.type, Tuple) and len(element.type.fields) == 1
     return field_at(element, 0) if single else element
+
+
+@frozen
+class Values:
+    """One value for each element of a bag."""
+
+    bag: Expr
+    variable: str
+    value: Expr
+
+    def reduce(self, aggregate: Aggregate, argument: Expr) -> Expr:
+        return Reduce(self.bag, self.variable, aggregate, argument)
+
+
+def elements_of(name: str, argument: Expr, env: Env) -> Values:
+    bag = as_bag(name, argument, env)
+    if isinstance(bag, BagMap):  # `bag.field` is read in place.
+        return Values(bag.bag, bag.variable, bag.body)
+    element = element_of(bag)
+    return Values(bag, element.name, element)
+
+
+def values_of(name: str, argument: Expr, env: Env) -> Values:
+    elements = elements_of(name, argument, env)
+    row = elements.value.type
+    if isinstance(row, Tuple) and len(row.fields) > 1 and not env.pig:
+        raise BindError(
+            f"{name} needs a bag of one field, not {argument.type}",
+            f"name the field, as in `{name}(bag.{row.names[-1]})`",
+        )
+    return Values(elements.bag, elements.variable, field_at(elements.value, 0))
 
 
 def count_rows(bag: Expr) -> Expr:

@@ -1,16 +1,14 @@
 """Ordered bags
 
 Each of these appends a field to the rows of a bag, going through them in order. Order the bag
-first, with ORDER in a nested FOREACH.
+first, with ORDER in a nested FOREACH. A result that is only flattened may be of any size. A window
+says the same more directly.
 """
-
-from collections.abc import Callable, Hashable
 
 import polars as pl
 
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.types import (
-    BIGINTEGER,
     DOUBLE,
     FLOATS,
     LONG,
@@ -21,12 +19,13 @@ from mrflow.runtime.core.types import (
 )
 from mrflow.runtime.data.batches import field_of
 from mrflow.runtime.expressions import flat
-from mrflow.runtime.expressions.aggregates.numbers import WideSum
-from mrflow.runtime.expressions.bags import BagMap
+from mrflow.runtime.expressions.aggregates.base import Count
+from mrflow.runtime.expressions.aggregates.numbers import Sum, WideSum
+from mrflow.runtime.expressions.bags import BagAppend, BagMap
 from mrflow.runtime.expressions.flat import ITEM, OWNER
 from mrflow.runtime.expressions.scope import collect
-from mrflow.runtime.expressions.tree import Expr, Function, MakeTuple
-from mrflow.runtime.functions.declare import Env, binder, call, constant
+from mrflow.runtime.expressions.tree import Expr, MakeTuple
+from mrflow.runtime.functions.declare import Env, binder, constant
 from mrflow.runtime.functions.elements import as_bag, element_of, fields_of
 from mrflow.runtime.functions.totals import Total, as_number
 
@@ -41,7 +40,8 @@ def enumerate_(env: Env, bag: Expr) -> Expr:
     {('a', 0), ('b', 1)}
     """
     bag, row = _rows("ENUMERATE", bag, "position", env)
-    return _append("ENUMERATE", bag, row, Field("position", LONG), _positions, (), env)
+    result = Tuple((*row.fields, Field("position", LONG)))
+    return BagAppend(bag, "ENUMERATE", result, _appended, None, None, -1, Count())
 
 
 def _positions(rows: pl.DataFrame) -> pl.Series:
@@ -82,8 +82,8 @@ def _steps(name: str, steps: Expr | None) -> int:
 def _shift(name: str, added: str, bag: Expr, field: Expr | None, steps: int, env: Env) -> Expr:
     bag, row = _rows(name, bag, added, env)
     index = _chosen(name, row, field)
-    result = Field(added, row.fields[index].type)
-    return _append(name, bag, row, result, _shifted, (index, steps), env)
+    result = Tuple((*row.fields, Field(added, row.fields[index].type)))
+    return BagAppend(bag, name, result, _appended, index, -steps, -steps)
 
 
 def _shifted(rows: pl.DataFrame, index: int, steps: int) -> pl.Series:
@@ -106,8 +106,9 @@ def cumsum(env: Env, bag: Expr, field: Expr | None = None) -> Expr:
     number = as_number("CUMSUM", fields[_chosen("CUMSUM", row, field)], env)
     # The rows gain the number, then its wide running sum, and keep only the finished sum.
     numbers = BagMap(bag, element.name, MakeTuple((*row.names, "total"), (*fields, number)))
-    wide = Field("total", DOUBLE if number.type in FLOATS else BIGINTEGER)
-    sums = _append("CUMSUM", numbers, row, wide, _running_sums, (), env)
+    adding = Sum(DOUBLE) if number.type in FLOATS else WideSum()
+    wide = Tuple((*row.fields, Field("total", adding.type)))
+    sums = BagAppend(numbers, "CUMSUM", wide, _appended, len(row.fields), None, 0, adding)
     element = element_of(sums)
     *fields, total = fields_of(element)
     finished = (*fields, Total(number.type, env).finish(total))
@@ -158,30 +159,15 @@ def _chosen(name: str, row: Tuple, field: Expr | None) -> int:
     )
 
 
-def _append(
-    name: str,
-    bag: Expr,
-    row: Tuple,
-    added: Field,
-    compute: Callable[..., pl.Series],
-    options: tuple[Hashable, ...],
-    env: Env,
-) -> Expr:
-    """A bag of `row` and one more field, which `compute` gives for the flattened bags."""
-    result = Tuple((*row.fields, added))
-    function = Function(
-        name, _appended, (result, compute, *options), eager=True, template=f"{name}({{}})"
-    )
-    return call(function, (bag,), Bag(result), env)
-
-
-def _appended(
-    bags: pl.Series, result: Tuple, compute: Callable[..., pl.Series], *options: Hashable
-) -> pl.Series:
-    *kept, added = result.names
-    rows = flat.flatten(bags)
-    items = rows[ITEM]
+def _appended(bags: pl.Series, how: BagAppend) -> pl.Series:
+    *kept, added = how.row.names
+    flattened = flat.flatten(bags)
+    items = flattened[ITEM]
     fields = items.struct.unnest() if items.dtype == pl.Struct else items.to_frame(kept[0])
-    values = compute(pl.DataFrame([rows[OWNER], fields.to_struct(ITEM)]), *options)
+    rows = pl.DataFrame([flattened[OWNER], fields.to_struct(ITEM)])
+    if how.position is None:
+        values = _positions(rows)
+    else:
+        values = _running_sums(rows) if how.aggregate else _shifted(rows, how.position, -how.end)
     appended = pl.DataFrame({name: fields[name] for name in kept} | {added: values})
     return flat.regroup(rows[OWNER], appended.to_struct(), bags)

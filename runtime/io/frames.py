@@ -26,6 +26,7 @@ from mrflow.runtime.fs import storage
 from mrflow.runtime.io.base import Extent, Input, Key, Request, Split
 from mrflow.runtime.io.dtypes import conform
 from mrflow.runtime.io.files.reader import BLOCK_SIZE
+from mrflow.runtime.io.statistics import SAMPLE_BLOCKS, Statistics, from_samples
 from mrflow.runtime.io.typed import rows_before
 
 _MOST_PICKLED = 1 << 20
@@ -88,6 +89,10 @@ class FrameInput(Input):
 
     def size(self) -> int:
         return self._size
+
+    def statistics(self, columns: Sequence[str]) -> Statistics:
+        frame, step = pick(self._whole, columns), self._height // SAMPLE_BLOCKS + 1
+        return from_samples(Statistics(self._height), list(frame.iter_slices(step)))
 
     def fingerprint(self) -> str:
         return self._digest

@@ -152,7 +152,7 @@ class SegmentWriter:
         """`ids` has the block of each row, and `blocks` the partition and the rows of each."""
         self._schema = self._schema or serialized(frame.clear())
         memory, sizes = packed(frame, ids, len(blocks))
-        data, at = memoryview(memory), 0
+        data, at = memory.view(), 0
         for (partition, rows), size in zip(blocks, sizes, strict=True):
             checksum = xxh3_64_intdigest(data[at : at + size])
             self._index += _ENTRY.pack(partition, self._position + at, size, rows, checksum)

@@ -52,6 +52,17 @@ class Rows:
             return coalesced(self._frames, size)
         return self._pieces(size or thresholds.batch_bytes)
 
+    def chunks(self) -> list[Rows]:
+        """The same rows in order, in parts of about a batch that can be read in any order."""
+        found = [Rows(self._context, frames=[frame]) for frame in coalesced(self._frames)]
+        start = size = 0
+        for end, block in enumerate(self._blocks, 1):
+            size += block.size
+            if size >= thresholds.batch_bytes or end == len(self._blocks):
+                found.append(Rows(self._context, self._blocks[start:end]))
+                start, size = end, 0
+        return found
+
     def sample(self, count: int) -> pl.DataFrame:
         """About `count` rows spread evenly, from a bounded number of blocks."""
         if not self._blocks:

@@ -99,6 +99,8 @@ class Sampler:
         return None
 
     def _joined(self, join: n.Join) -> Range:
+        if join.condition is not None:
+            raise RunError("the rows of a join with a condition are not estimated")
         lefts, rights = (self._keys(join.side(s), join.keys(s), nulls=False) for s in n.SIDES)
         figures: list[float] = []
         for end, (left, right) in enumerate(zip(lefts, rights, strict=True)):
@@ -162,6 +164,8 @@ def _distorted(node: Node, parts: Sequence[_Part]) -> frozenset[str]:
             return frozenset(name for name, expr in node.columns if below & expr.columns)
         case n.Group():
             return below.union(measure.name for measure in node.measures)
+        case n.Window():
+            return below.union(call.name for call in node.calls)
         case n.Rank():
             return below | {node.name}
         case n.Flatten() if group_flattened(node):

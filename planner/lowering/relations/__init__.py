@@ -9,6 +9,7 @@ from mrflow.planner.lowering.relations import (
     groups,
     joins,
     ordering,
+    pivots,
     rowwise,
     sources,
     streams,
@@ -77,8 +78,14 @@ def _operator(context: Context, written: syntax.Operator, inputs: list[Relation]
             return joins.cross(context, written, inputs)
         case syntax.Union():
             return unions.union(context, written, inputs)
+        case syntax.Pivot():
+            return pivots.pivot(context, written, inputs[0])
     scope = Scope.of(context, inputs[0])
     match written:
+        case syntax.Unpivot():
+            return pivots.unpivot(scope, written)
+        case syntax.Distinct(keys=[_, *_]):
+            return ordering.first_of_each(scope, written)
         case syntax.Filter():
             return rowwise.filter_(scope, written)
         case syntax.Foreach():

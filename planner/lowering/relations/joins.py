@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -13,11 +13,12 @@ from mrflow.planner.lowering import keys, names, shuffles
 from mrflow.planner.lowering.context import Context, Relation
 from mrflow.planner.lowering.fields import columns_of, distinct_names
 from mrflow.planner.lowering.relations.groups import check_aliases
+from mrflow.planner.lowering.relations.matches import Match, match_of
 from mrflow.planner.lowering.scope import Item, Scope
 from mrflow.planner.nodes import Join, Node
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Tuple
-from mrflow.runtime.expressions.tree import Coalesce, Column, Expr, MakeTuple
+from mrflow.runtime.expressions.tree import Coalesce, Column, Expr, MakeTuple, substitute
 
 _HINTS: dict[str, Literal["broadcast", "merge"] | None] = {
     "replicated": "broadcast",
@@ -39,6 +40,7 @@ class _Side:
     node: Node
     keys: tuple[str, ...]
     fields: list[Item]
+    operands: dict[Expr, Expr]  # What each column that the join's condition reads has become.
 
 
 def join(context: Context, written: syntax.Join, inputs: Sequence[Relation]) -> Node:
@@ -46,6 +48,10 @@ def join(context: Context, written: syntax.Join, inputs: Sequence[Relation]) -> 
     scopes = [Scope.of(context, each) for each in inputs]
     by = keys.keys_of(scopes, written.inputs)
     _check_padding(written, scopes)
+    match = Match([[], []], [{} for _ in scopes], None)
+    if written.condition is not None:
+        check_aliases(inputs, written.inputs)
+        match = match_of(written, written.condition, scopes, _prefixed(scopes, inputs))
     if written.kind in ("semi", "anti"):
         rows = [scopes[0].row.everything(), []]
     else:
@@ -53,12 +59,25 @@ def join(context: Context, written: syntax.Join, inputs: Sequence[Relation]) -> 
         rows = _prefixed(scopes, inputs)
     # Part by part, so that a null within a tuple matches nothing either.
     parts = [[part for key in own for part in keys.parts(key.value)] for own in by]
-    first, *others = sides = _sides(scopes, rows, parts, written.span)
+    for own, more in zip(parts, match.keys, strict=False):
+        own += more
+    first, *others = sides = _sides(scopes, rows, parts, written.span, match.columns)
+    held = {column: value for side in sides for column, value in side.operands.items()}
+    condition = match.condition and substitute(match.condition, held)
     placement = shuffles.placement(context, written, _visible(by[0], inputs[0].alias, first))
     node = first.node
     for side in others:
         node = Join(
-            node, side.node, first.keys, side.keys, written.kind, placement, hint, site=context.here
+            node,
+            side.node,
+            first.keys,
+            side.keys,
+            written.kind,
+            placement,
+            hint,
+            site=context.here,
+            condition=condition,
+            nearest=written.nearest,
         )
     if context.pig and hint is None:
         by_key: list[Expr] = [node.column(key) for key in first.keys]
@@ -72,7 +91,9 @@ def join(context: Context, written: syntax.Join, inputs: Sequence[Relation]) -> 
 def cross(context: Context, written: syntax.Cross, inputs: Sequence[Relation]) -> Node:
     check_aliases(inputs, written.inputs)
     scopes = [Scope.of(context, each) for each in inputs]
-    sides = _sides(scopes, _prefixed(scopes, inputs), [[] for _ in inputs], written.span)
+    sides = _sides(
+        scopes, _prefixed(scopes, inputs), [[] for _ in inputs], written.span, [{} for _ in inputs]
+    )
     placement = shuffles.placement(context, written, {})
     node = sides[0].node
     for side in sides[1:]:
@@ -97,11 +118,15 @@ def _prefixed(scopes: Sequence[Scope], inputs: Sequence[Relation]) -> list[list[
 
 
 def _sides(
-    scopes: Sequence[Scope], rows: Sequence[list[Item]], by: Sequence[Sequence[Expr]], span: Span
+    scopes: Sequence[Scope],
+    rows: Sequence[list[Item]],
+    by: Sequence[Sequence[Expr]],
+    span: Span,
+    operands: Sequence[Mapping[Column, Expr]],
 ) -> list[_Side]:
     final = iter(distinct_names([field for row in rows for field in row], span, labels=False))
     sides = []
-    for scope, row, own in zip(scopes, rows, by, strict=True):
+    for scope, row, own, read in zip(scopes, rows, by, operands, strict=True):
         columns = {next(final): field.value for field in row}
         fields = [
             replace(f, value=Column(n, f.value.type)) for f, n in zip(row, columns, strict=True)
@@ -109,7 +134,12 @@ def _sides(
         unused = {value: name for name, value in columns.items()}
         held = [unused.pop(key, "") or scope.context.fresh("k") for key in own]
         columns.update(zip(held, own, strict=True))
-        sides.append(_Side(scope.project(columns.items()), tuple(held), fields))
+        known = {value: name for name, value in columns.items()}
+        renamed: dict[Expr, Expr] = {}
+        for column, value in read.items():
+            columns[name := known.get(value, column.name)] = value
+            renamed[column] = Column(name, value.type)
+        sides.append(_Side(scope.project(columns.items()), tuple(held), fields, renamed))
     return sides
 
 

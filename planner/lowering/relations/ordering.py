@@ -1,4 +1,4 @@
-"""Operators that depend on the order of rows: ORDER, LIMIT and RANK."""
+"""Operators that depend on the order of rows: ORDER, LIMIT, RANK and `DISTINCT .. BY`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from mrflow.planner.lowering import keys, shuffles
 from mrflow.planner.lowering.fields import columns_of
 from mrflow.planner.lowering.scope import Item, Row, Scope
 from mrflow.planner.nodes import Limit, Node, Rank, Sort, SortKey, narrowed
-from mrflow.runtime.expressions.tree import Expr
+from mrflow.runtime.core.types import LONG
+from mrflow.runtime.expressions.tree import Expr, Literal
+from mrflow.runtime.functions import compare
 
 
 def order(scope: Scope, written: syntax.Order) -> Node:
@@ -40,6 +42,16 @@ def rank(scope: Scope, written: syntax.Rank, alias: str | None) -> Node:
     first = Item(ranked.column(ranked.name), f"rank_{alias}" if alias else "rank")
     row = columns_of(context, [first, *scope.row.everything()], written.span)
     return scope.at(ranked).project(row)
+
+
+def first_of_each(scope: Scope, written: syntax.Distinct) -> Node:
+    """`DISTINCT .. BY`."""
+    from mrflow.planner.lowering.windows import window_of
+
+    context, columns = scope.context, scope.node.schema.names
+    number = scope.windows.add(window_of(scope, written.keys, written.order))
+    first = compare("==", number, Literal(1, LONG), context.env(written.span))
+    return narrowed(scope.filter(first), columns)
 
 
 def _sorted(scope: Scope, operator: syntax.Operator, written: Sequence[syntax.SortKey]) -> Sort:

@@ -54,8 +54,14 @@ def sample(scope: Scope, written: syntax.Sample) -> Node:
     if isinstance(share, Literal) and not (is_number(share.type) and 0 <= (share.value or 0) <= 1):
         raise reject("bad-sample", "SAMPLE takes a share from 0 to 1", span, "10% is 0.1")
     env = context.env(span)
+    if written.seed is not None:
+        draw = expressions.seeded(scope, written.seed % 2**63, 0, span)
+    elif context.seed is not None:
+        draw = expressions.seeded(scope, context.seed, next(context.draws), span)
+    else:
+        draw = functions.builtin("RANDOM", [], env)
     with located(span):
-        drawn = builtins.compare("<", functions.builtin("RANDOM", [], env), share, env)
+        drawn = builtins.compare("<", draw, share, env)
     return narrowed(scope.filter(drawn), columns)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import reject, suggestion
+from mrflow.planner.lowering.chance import drawn
 from mrflow.planner.lowering.context import Context, located
 from mrflow.planner.lowering.expressions import value, whole_number
 from mrflow.planner.lowering.scope import Scope
@@ -14,6 +15,7 @@ from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.types import LONG, NULL, Type
 from mrflow.runtime.expressions.tree import Column, Expr, IsNull, Literal, MakeTuple
 from mrflow.runtime.functions import cast, common_type
+from mrflow.runtime.functions.elements import bound
 from mrflow.runtime.functions.shapes import canonical
 
 
@@ -132,7 +134,14 @@ class Tables:
         site = self._context.site(table.declared.span)
         rows = parts[0] if len(parts) == 1 else Union(tuple(parts), site=site)
         env = self._context.env(table.declared.span)
-        node, results = table.kind.build(Emits(table.name, rows, table.index, table.size, env))
+
+        def draw(node: Node) -> tuple[Node, Expr]:
+            if (seed := self._context.seed) is None:
+                return node, bound("RANDOM", env)
+            return drawn(self._context, node, seed, next(self._context.draws))
+
+        emits = Emits(table.name, rows, table.index, table.size, env, draw)
+        node, results = table.kind.build(emits)
         columns = (
             *((name, node.column(name)) for name in table.index),
             *zip(table.kind.columns, results, strict=True),

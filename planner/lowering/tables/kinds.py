@@ -36,7 +36,7 @@ from mrflow.runtime.expressions.tree import (
 from mrflow.runtime.functions import Env, cast, compare
 from mrflow.runtime.functions.aggregates import registers
 from mrflow.runtime.functions.declare import call
-from mrflow.runtime.functions.elements import bound, element_of, fields_of
+from mrflow.runtime.functions.elements import element_of, fields_of
 from mrflow.runtime.functions.totals import Total, as_number
 
 VALUE, WEIGHT, _RESULT = hidden("value"), hidden("weight"), hidden("result")
@@ -57,6 +57,7 @@ class Emits:
     index: tuple[str, ...]
     size: int
     env: Env
+    draw: Callable[[Node], tuple[Node, Expr]]  # Gives each row a number from 0 to 1.
 
     @property
     def value(self) -> Column:
@@ -209,14 +210,16 @@ def _drawn(emits: Emits, draw: Expr) -> Shown:
 
 
 def _sample(emits: Emits) -> Shown:
-    return _drawn(emits, bound("RANDOM", emits.env))
+    rows, draw = emits.draw(emits.rows)
+    return _drawn(replace(emits, rows=rows), draw)
 
 
 def _weighted_sample(emits: Emits) -> Shown:
     env, weight = emits.env, cast(emits.weight, DOUBLE, emits.env)
     drawable = Filter(emits.rows, compare(">", weight, Literal(0.0, DOUBLE), env), site=env.site)
-    draw = emits.call(Function("race", kernels.race), DOUBLE, bound("RANDOM", env), weight)
-    return _drawn(replace(emits, rows=drawable), draw)
+    rows, draw = emits.draw(drawable)
+    draw = emits.call(Function("race", kernels.race), DOUBLE, draw, weight)
+    return _drawn(replace(emits, rows=rows), draw)
 
 
 def _distinct_values(emits: Emits) -> Node:
@@ -248,7 +251,9 @@ def _bootstrap_sum(emits: Emits) -> Shown:
     leaves = _leaves(emits.value)
     wide = {f"sum{n}": _widened(leaf, emits.env) for n, leaf in enumerate(leaves)}
     resampled = Bootstrap(_tuple(**wide).type, emits.size)
-    argument = _tuple(replicate=Literal(None, LONG), **wide)
+    rows, draw = emits.draw(emits.rows)
+    tag = emits.call(Function("tag", Bootstrap.tag), LONG, draw)
+    emits, argument = replace(emits, rows=rows), _tuple(replicate=tag, **wide)
     node, (replicate, *totals) = _fields(emits.flattened(emits.reduced(resampled, argument)))
     sums = (_narrowed(t, leaf.type, emits.env) for t, leaf in zip(totals, leaves, strict=True))
     return node, [replicate, _shaped(emits.value.type, sums)]

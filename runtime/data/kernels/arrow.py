@@ -63,6 +63,9 @@ class Memory:
     def __getbuffer__(self, view: cython.pointer[cython.Py_buffer], flags: cython.int) -> None:
         PyBuffer_FillInfo(view, self, self.data, self.size, 0, flags)
 
+    def view(self) -> memoryview:
+        return memoryview(self)  # type: ignore[arg-type]
+
     @property
     def shared(self) -> bool:
         """Whether a series holds these bytes, which must then neither change nor move."""

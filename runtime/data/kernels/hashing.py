@@ -67,7 +67,8 @@ class KeyBlock:
         self.has_long_text = False
         for number in range(len(self.columns)):
             column: Column = self.columns[number]
-            self.has_long_text |= _spell(column, start, count, words, stride)
+            if _spell(column, start, count, words, stride):
+                self.has_long_text = True
             if column.validity:
                 flags: Words = self.words + self.value_words + number // 64
                 bit: u64 = cython.cast(u64, 1) << number % 64

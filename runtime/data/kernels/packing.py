@@ -44,7 +44,7 @@ def cut(partitions: Column, count: Size, most: Size) -> tuple[pl.Series, list[tu
     left: Longs = cython.cast(Longs, memory.data)
     current: Longs = left + count
     ids: Memory = Memory(4 * partitions.length)
-    blocks = []
+    blocks: list[tuple[int, int]] = []
     at: Size
     for at in range(partitions.length):
         left[own[at]] += 1
@@ -94,7 +94,9 @@ def pack(columns: Sequence[tuple[Column, Column]], blocks: Size) -> tuple[Memory
                 sections[block].rows = sections[block - blocks].rows
         _measure(column, ids, sections, ids is not last)
         for block in range(blocks):
-            sizes[block] += _size(sections[block], column.width, column.is_text)
+            sizes[block] += _size(
+                sections[block].rows, sections[block].text, column.width, column.is_text
+            )
             sizes[block] += sections[block].rows if column.validity else 0
         sections, last = sections + blocks, ids
     found = [sizes[block] for block in range(blocks)]
@@ -115,11 +117,11 @@ def pack(columns: Sequence[tuple[Column, Column]], blocks: Size) -> tuple[Memory
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _size(section: _Section, width: Size, is_text: cython.bint) -> Size:
+def _size(rows: Size, text: Size, width: Size, is_text: cython.bint) -> Size:
     """But for its validity."""
     if is_text:
-        return _HEAD + 4 * section.rows + section.text + INLINE_BYTES
-    return _HEAD + max(1, width) * section.rows
+        return _HEAD + 4 * rows + text + INLINE_BYTES
+    return _HEAD + max(1, width) * rows
 
 
 @cython.cfunc
@@ -255,20 +257,21 @@ class Unpacker:
         offset: Size = 0
         for block in range(self._blocks):
             at: Bytes = cursors[block]
-            section: _Section = _Section(load64(at), load64(at + 8) >> 1)
-            flags: Size = section.rows * (load64(at + 8) & 1)
-            cursors[block] = at + flags + _size(section, like.width, like.is_text)
+            rows: Size = load64(at)
+            letters: Size = load64(at + 8) >> 1
+            flags: Size = rows * (load64(at + 8) & 1)
+            cursors[block] = at + flags + _size(rows, letters, like.width, like.is_text)
             if has_nulls:
-                _set_bits(validity.data, first, at + _HEAD if flags else cython.NULL, section.rows)
+                _set_bits(validity.data, first, at + _HEAD if flags else cython.NULL, rows)
             at += _HEAD + flags
             if like.is_text:
-                memcpy(text.data + offset, at + 4 * section.rows, section.text)
-                _set_views(cython.cast(Views, values.data) + first, at, section.rows, offset)
+                memcpy(text.data + offset, at + 4 * rows, letters)
+                _set_views(cython.cast(Views, values.data) + first, at, rows, offset)
             elif like.width:
-                memcpy(values.data + first * like.width, at, section.rows * like.width)
+                memcpy(values.data + first * like.width, at, rows * like.width)
             else:
-                _set_bits(values.data, first, at, section.rows)
-            first, offset = first + section.rows, offset + section.text
+                _set_bits(values.data, first, at, rows)
+            first, offset = first + rows, offset + letters
         if like.is_text:
             return strings(count, validity, values, [text], like.layout == "vz")
         return series(like.layout, count, (validity, values))
@@ -315,7 +318,7 @@ def structs(present: Column, fields: Sequence[pl.Series]) -> pl.Series:
 def _validity(column: Column) -> Memory:
     """Of a column that was just unpacked, and so has no offset."""
     if not column.validity:
-        return None  # type: ignore[return-value]
+        return None
     validity: Memory = Memory(column.length // 8 + 1)
     memcpy(validity.data, column.validity, (column.length + 7) // 8)
     return validity

@@ -312,6 +312,47 @@ class Moments(_Cells):
 
 @cython.final
 @cython.cclass
+class CoMoments(_Cells):
+    """The same for pairs: the count, two means, and the sums of xx, yy and xy about them."""
+
+    def __init__(self) -> None:
+        super().__init__(48)
+
+    def add(self, ids: Column, groups: Size, xs: Column, ys: Column, *rest: Column) -> None:
+        """`rest` has the counts and the three sums, unless each pair of means is one value."""
+        self.cover(groups)
+        counts: Column
+        xx: Column
+        yy: Column
+        xy: Column
+        counts, xx, yy, xy = rest or (None,) * 4
+        row: Size
+        for row in range(ids.length):
+            more: cython.double = 1 if counts is None else cython.cast(Doubles, counts.values)[row]
+            if not more or not is_valid(xs, row) or not is_valid(ys, row):
+                continue
+            group: Size = cython.cast(Ids, ids.values)[row]
+            cell: Doubles = cython.cast(Doubles, self.cells.data) + 6 * group
+            dx: cython.double = cython.cast(Doubles, xs.values)[row] - cell[1]
+            dy: cython.double = cython.cast(Doubles, ys.values)[row] - cell[2]
+            share: cython.double = more / (cell[0] + more)
+            cell[1] += dx * share
+            cell[2] += dy * share
+            cell[3] += dx * share * cell[0] * dx
+            cell[4] += dy * share * cell[0] * dy
+            cell[5] += dx * share * cell[0] * dy
+            cell[0] += more
+            if counts is not None:
+                cell[3] += cython.cast(Doubles, xx.values)[row]
+                cell[4] += cython.cast(Doubles, yy.values)[row]
+                cell[5] += cython.cast(Doubles, xy.values)[row]
+
+    def result(self) -> list[pl.Series]:
+        return [self.column("g", 8, 8 * n) for n in range(6)]
+
+
+@cython.final
+@cython.cclass
 class Bars(_Cells):
     """The few least numbers of each group so far. A row with a greater one has lost."""
 

@@ -146,6 +146,27 @@ class Moments(Accumulator):
         return self._moments.bytes
 
 
+class CoMoments(Accumulator):
+    """Of tuples of two doubles."""
+
+    def __init__(self) -> None:
+        self._moments = totals.CoMoments()
+
+    def add(self, groups: GroupIds, values: pl.Series) -> None:
+        self._moments.add(groups.column, groups.groups, *map(Column, values.struct.unnest()))
+
+    def merge(self, groups: GroupIds, state: list[pl.Series]) -> None:
+        counts, xs, ys, *sums = map(Column, state)
+        self._moments.add(groups.column, groups.groups, xs, ys, counts, *sums)
+
+    def state(self) -> list[pl.Series]:
+        return self._moments.result()
+
+    @property
+    def bytes(self) -> int:
+        return self._moments.bytes
+
+
 class Gatherer(Accumulator):
     """Gathers each group's values, in order, into a list.
 

@@ -10,7 +10,13 @@ import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import LONG, Bag, Type
-from mrflow.runtime.expressions.aggregates.accumulators import Accumulator, Counter, Gatherer
+from mrflow.runtime.expressions.aggregates.accumulators import (
+    Accumulator,
+    Chooser,
+    Counter,
+    Gatherer,
+)
+from mrflow.runtime.expressions.flat import head_within
 
 
 @frozen
@@ -76,6 +82,23 @@ class Count(Aggregate):
 
     def lift(self, value: pl.Expr) -> list[pl.Expr]:
         return [value.is_not_null().cast(pl.Int64)]
+
+
+@frozen
+class AnyValue(Aggregate):
+    of: Type
+
+    name = "ANY_VALUE"
+
+    @property
+    def type(self) -> Type:
+        return self.of
+
+    def accumulator(self) -> Accumulator:
+        return Chooser(lambda rows: head_within(rows, 1))
+
+    def lift(self, value: pl.Expr) -> list[pl.Expr]:
+        return [value]
 
 
 @frozen

@@ -1,7 +1,6 @@
 """Totals of random resamples of each key's values, in one pass."""
 
 import math
-import random
 from itertools import accumulate
 
 import polars as pl
@@ -22,14 +21,18 @@ class Bootstrap(Summary):
     """The Poisson bootstrap: in each replicate, each value counts a random number of times.
 
     That number is 1 on average, and is drawn with no knowledge of the other values, so splits can
-    be resampled apart. Its argument is a tuple of a null `replicate`, then the fields of `totals`.
+    be resampled apart. Its argument is a tuple of a `tag` as `replicate`, then the totals' fields.
     """
 
     totals: Tuple
     count: int
 
     name = "BOOTSTRAP"
-    volatile = True
+
+    @staticmethod
+    def tag(draw: pl.Expr) -> pl.Expr:
+        """A negative number from a random one, which settles how often a value counts."""
+        return -1 - (draw * 2.0**53).cast(pl.Int64)
 
     @property
     def type(self) -> Type:
@@ -49,9 +52,9 @@ class Bootstrap(Summary):
     def _totals(self, rows: pl.DataFrame, due: pl.Expr) -> pl.DataFrame:
         """Replaces the items that are due by a total for each replicate."""
         frame = fields(rows).with_columns(due=due).collect()
-        due, fresh = pl.col("due"), pl.col("replicate").is_null()
+        due, fresh = pl.col("due"), pl.col("replicate") < 0
         parts = [self._added(frame.filter(due & ~fresh))]
-        values = frame.filter(due & fresh).drop("replicate")
+        values = frame.filter(due & fresh).rename({"replicate": "tag"})
         for piece in values.iter_slices(max(1, _DRAWS_AT_ONCE // self.count)):
             parts.append(self._added(self._resampled(piece)))
         totals = self._added(pl.concat(parts))
@@ -61,7 +64,7 @@ class Bootstrap(Summary):
     def _resampled(self, values: pl.DataFrame) -> pl.DataFrame:
         replicates = pl.int_range(self.count, eager=True).to_frame("replicate")
         draws = values.join(replicates, how="cross")
-        copies = pl.lit(_poisson(draws.height))
+        copies = pl.lit(_poisson(hashed([draws["tag"], draws["replicate"]])))
         return draws.with_columns(pl.col(f.name) * copies.cast(f.type.dtype) for f in self.totals)
 
     def _added(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -69,8 +72,7 @@ class Bootstrap(Summary):
         return rows.group_by(OWNER, "replicate").agg(sums)
 
 
-def _poisson(count: int) -> pl.Series:
+def _poisson(bits: pl.Series) -> pl.Series:
     chances = accumulate(1 / (math.e * math.factorial(k)) for k in range(_MOST_COPIES))
     bounds = pl.Series([int(chance * 2**64) for chance in chances], dtype=pl.UInt64)
-    bits = hashed([pl.int_range(count, eager=True)], seed=random.SystemRandom().getrandbits(64))
     return bounds.search_sorted(bits)

@@ -34,6 +34,23 @@ class DistinctValues(Summary):
 
 
 @frozen
+class DistinctCount(Summary):
+    """For a window. A GROUP counts its distinct values in a group of their own, which can spill."""
+
+    name = "COUNT_DISTINCT"
+
+    @property
+    def type(self) -> Type:
+        return LONG
+
+    def condense(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return flat.distinct(rows)
+
+    def finish(self, state: list[pl.Series]) -> pl.Series:
+        return state[0].list.len().cast(pl.Int64)
+
+
+@frozen
 class DistinctSample(Totals):
     """The `count` values with the smallest draws, each with its total weight.
 

@@ -1,10 +1,13 @@
-"""The values of greatest total weight, estimated with a fixed number of counters."""
+"""The values of greatest total weight: estimated with a fixed number of counters, or exact."""
 
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.types import Type
+from mrflow.runtime.data.groups import ids_of
 from mrflow.runtime.expressions import flat
-from mrflow.runtime.expressions.aggregates.summary import Totals, fields, items
+from mrflow.runtime.expressions.aggregates.accumulators import Adder
+from mrflow.runtime.expressions.aggregates.summary import Summary, Totals, fields, items
 from mrflow.runtime.expressions.flat import OWNER
 
 _LEAST_COUNTERS = 10_000
@@ -46,3 +49,30 @@ class Frequent(Totals):
         )
         first = ranked.filter(flat.position(OWNER) < self.count)
         return flat.bags_of(items(first, "value", "weight"), state[0])
+
+
+@frozen
+class Mode(Summary):
+    """Exact. Its argument is a tuple of a `value` and its `weight`."""
+
+    of: Type
+
+    name = "MODE"
+
+    @property
+    def type(self) -> Type:
+        return self.of
+
+    def condense(self, rows: pl.DataFrame) -> pl.DataFrame:
+        counted = rows[flat.ITEM].struct.unnest()
+        groups, weights = ids_of([rows[OWNER], counted["value"]]), Adder(pl.Int64())
+        weights.add(groups, counted["weight"])
+        firsts = groups.first_rows()
+        totals = pl.DataFrame({"value": counted["value"][firsts], "weight": weights.state()[0]})
+        return pl.DataFrame([rows[OWNER][firsts], totals.to_struct(flat.ITEM)])
+
+    def finish(self, state: list[pl.Series]) -> pl.Series:
+        rows = flat.flatten(state[0])
+        values, weights = rows[flat.ITEM].struct.unnest()
+        ranked = flat.sort_within(rows.with_columns(values), [weights, values], [True, False])
+        return flat.regroup(ranked[OWNER], ranked["value"], state[0]).list.first()

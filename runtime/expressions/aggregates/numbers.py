@@ -8,6 +8,7 @@ from mrflow.runtime.expressions.aggregates.accumulators import (
     Accumulator,
     Adder,
     Chooser,
+    CoMoments,
     Counter,
     Moments,
     NumberExtremes,
@@ -72,7 +73,7 @@ class WideSum(Aggregate):
         return Parts(Adder(pl.Int128()), Adder(pl.Float64()), values=pl.Series.to_physical)
 
     def lift(self, value: pl.Expr) -> list[pl.Expr]:
-        digits = value.to_physical()
+        digits = value.to_physical().cast(pl.Int128)
         return [digits, digits.cast(pl.Float64)]
 
     def finish(self, state: list[pl.Series]) -> pl.Series:
@@ -178,6 +179,25 @@ class Variance(Aggregate):
 
     def __str__(self) -> str:
         return "VAR" if self.sample else "VAR_POP"
+
+
+@frozen
+class Correlation(Aggregate):
+    """Of tuples of two doubles."""
+
+    name = "CORR"
+
+    @property
+    def type(self) -> Type:
+        return DOUBLE
+
+    def accumulator(self) -> Accumulator:
+        return CoMoments()
+
+    def finish(self, state: list[pl.Series]) -> pl.Series:
+        *_, xx, yy, xy = state
+        spread = (xx * yy).sqrt().zip_with((xx * yy).is_finite(), xx.sqrt() * yy.sqrt())
+        return (xy / _null_unless(spread != 0, spread)).clip(-1, 1)
 
 
 def _null_unless(mask: pl.Series, values: pl.Series) -> pl.Series:

@@ -1,11 +1,23 @@
-"""`#` on maps and JSON, and the joining of tuples whose width is unknown."""
+"""`#` on maps and JSON, `[]` on bags, and the joining of tuples whose width is unknown."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
 from mrflow.runtime.core.errors import BindError
-from mrflow.runtime.core.types import INTEGERS, JSON, NULL, STRING, UNTYPED, Map, OpenTuple, Tuple
+from mrflow.runtime.core.types import (
+    INTEGERS,
+    JSON,
+    LONG,
+    NULL,
+    STRING,
+    UNTYPED,
+    Bag,
+    Map,
+    OpenTuple,
+    Tuple,
+)
+from mrflow.runtime.expressions.bags import BagLimit
 from mrflow.runtime.expressions.tree import Coalesce, Expr, Function, Literal
 from mrflow.runtime.functions.calls import Env, call, verbatim
 from mrflow.runtime.functions.casts import as_open, cast, untyped
@@ -13,6 +25,8 @@ from mrflow.runtime.functions.codecs import json_parts
 from mrflow.runtime.functions.coercion import coerce, spelled
 from mrflow.runtime.functions.series import each_row
 from mrflow.runtime.functions.shapes import listed
+
+_FEW = 1000
 
 
 def index(base: Expr, key: Expr, env: Env) -> Expr:
@@ -32,6 +46,25 @@ def index(base: Expr, key: Expr, env: Env) -> Expr:
         function = Function("#", json_parts.member, (key.value,), eager=True, template=template)
         return call(function, [base], JSON, env)
     return call(Function("#", _members, eager=True, template="{}#{}"), [base, key], JSON, env)
+
+
+def element_at(base: Expr, position: Expr, env: Env) -> Expr:
+    """`base[position]`, from 0 and from the end if negative. Null where there is none."""
+    if base.type == JSON or isinstance(base.type, Map):
+        return index(base, position, env)
+    if not isinstance(base.type, Bag):
+        hint = "a tuple's field is `t.$0`" if isinstance(base.type, Tuple) else None
+        raise BindError(f"`[..]` needs a bag, not {spelled(base.type, env.pig)}", hint)
+    element, position = base.type.element, coerce(position, LONG, env, "a position in a bag")
+    if isinstance(position, Literal) and 0 <= (position.value or 0) < _FEW:
+        base = BagLimit(base, Literal((position.value or 0) + 1, LONG))  # A group keeps only these.
+    return call(
+        Function("[]", _at, (base.type,), template="{}[{}]"), [base, position], element, env
+    )
+
+
+def _at(bag: pl.Expr, position: pl.Expr, type_: Bag) -> pl.Expr:
+    return bag.cast(type_.dtype).list.get(position, null_on_oob=True)
 
 
 def _get(map_: pl.Expr, key: pl.Expr) -> pl.Expr:

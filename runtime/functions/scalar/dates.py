@@ -10,24 +10,27 @@ from datetime import UTC, datetime
 
 import polars as pl
 
+from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.types import DATE, DATETIME, DOUBLE, INT32, LONG, STRING
 from mrflow.runtime.expressions.tree import Checked, Expr, Function, Literal
-from mrflow.runtime.functions.calls import Env, call, shown_as, with_settings
+from mrflow.runtime.functions.calls import Env, call, constant, shown_as, with_settings
 from mrflow.runtime.functions.casts import cast
 from mrflow.runtime.functions.codecs.instants import civil_date
 from mrflow.runtime.functions.coercion import coerce, number, whole
 from mrflow.runtime.functions.declare import binder, builtin
+from mrflow.runtime.functions.intervals import fixed_length, interval_parts
 from mrflow.runtime.functions.times import (
     DAYS,
     MICROSECONDS,
     MONTHS,
     add_microseconds,
+    add_months,
     checked_time,
     in_range,
     time_argument,
     unit_named,
 )
-from mrflow.runtime.functions.zones import SECOND, fixed_offset, from_wall, to_wall
+from mrflow.runtime.functions.zones import DAY, SECOND, WALL, fixed_offset, from_wall, to_wall
 
 _Part = Callable[[pl.Expr], pl.Expr]
 _PARTS: dict[str, _Part] = {
@@ -108,6 +111,52 @@ def _truncated(time: pl.Expr, unit: str, zone: str | None) -> pl.Expr:
         return (time.to_physical() - wall.to_physical() % MICROSECONDS[unit]).cast(DATETIME.dtype)
     start = wall.dt.truncate(f"1{unit[0]}" if unit in DAYS else f"{MONTHS[unit]}mo")
     return from_wall(start, zone, skip_gaps=True) if zone else start
+
+
+_FIRST_MONDAY = 10_959 * DAY  # Of the year 2000.
+
+
+@binder("TIME_BUCKET")
+def time_bucket(env: Env, width: Expr, time: Expr) -> Expr:
+    """The start of the bucket of a constant width in which a time lies.
+
+    Buckets count from Monday, 3 January 2000, and those of months or years from that January.
+
+    mrf> TIME_BUCKET('5 minutes', DATETIME '2024-02-29T10:13:30Z')
+    2024-02-29T10:10:00Z
+    mrf> TIME_BUCKET(INTERVAL '6 months', DATE '2024-08-15')
+    2024-07-01
+    """
+    what = "the width of TIME_BUCKET"
+    text, time = (
+        constant(coerce(width, STRING, env, what), what),
+        time_argument(time, env, "TIME_BUCKET"),
+    )
+    parts = interval_parts(text)
+    months = all(unit in MONTHS for unit, _ in parts)
+    size = sum(MONTHS[unit] * count for unit, count in parts) if months else fixed_length(text)
+    if not 0 < size <= 10_000 * (12 if months else 366 * DAY):
+        raise BindError(f"{what} must be above zero, and 10,000 years at most")
+    if not months and size % DAY:
+        time = cast(time, DATETIME, env)
+    options = (size, months, None if time.type == DATE else env.zone)
+    template = shown_as("TIME_BUCKET", 1, text)
+    return call(
+        Function("TIME_BUCKET", _bucket, options, rereads=True, template=template),
+        [time],
+        time.type,
+        env,
+    )
+
+
+def _bucket(time: pl.Expr, size: int, months: bool, zone: str | None) -> pl.Expr:
+    wall = to_wall(time, zone) if zone else time.cast(WALL)
+    if months:
+        number = (wall.dt.year().cast(pl.Int64) - 2000) * 12 + wall.dt.month() - 1
+        start = add_months(wall.dt.truncate("1mo"), -(number % size))
+    else:
+        start = (wall.to_physical() - (wall.to_physical() - _FIRST_MONDAY) % size).cast(WALL)
+    return from_wall(start, zone, skip_gaps=True) if zone else start.cast(pl.Date)
 
 
 @builtin(LONG, LONG, LONG, returns=DATE, can_fail=True)

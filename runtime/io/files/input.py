@@ -29,6 +29,7 @@ from mrflow.runtime.fs.listing import (
 from mrflow.runtime.io.base import Extent, Gaps, Input, Key, Request, Split
 from mrflow.runtime.io.files import folders
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
+from mrflow.runtime.io.statistics import Statistics
 
 PATH = "path"
 _OPENING = 16 << 10  # Opening a file costs as much as reading this many bytes.
@@ -105,6 +106,16 @@ class FileInput(Input):
     def size(self) -> int | None:
         files = self._as_planned
         return None if files is None else sum(map(self.reader.weigh, files))
+
+    def statistics(self, columns: Sequence[str]) -> Statistics | None:
+        from mrflow.runtime.io.file_statistics import of_files
+
+        def read(piece: Piece) -> Iterator[Batch]:
+            request = Request(tuple(columns))
+            return self.read(FileSplit((piece,)), request, BadRecords.ignored(), Extent())
+
+        files = self._as_planned
+        return of_files(self.reader, files, columns, read) if files else None
 
     def fingerprint(self) -> str:
         try:

@@ -16,6 +16,7 @@ class IfSmall(Step):
     """Runs a join in the mapper if its side is small. If not, the rows pass on as they are."""
 
     join: MapSideJoin
+    streamed_bytes: int  # An estimate, for all tasks together.
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -28,7 +29,10 @@ class IfSmall(Step):
     def is_small(self, context: Context) -> bool:
         listings = (context.attempt.listings[name] for name in self.reads)
         size = sum(run.index - run.start for listing in listings for run in listing.runs())
-        return size <= min(BROADCAST_BYTES, context.settings.operator_memory)
+        settings = context.settings
+        # Every worker builds a table of the side, which has to cost less than shuffling the rest.
+        worthwhile = min(self.streamed_bytes // settings.slots, settings.table_memory // 2)
+        return size <= max(worthwhile, min(BROADCAST_BYTES, settings.operator_memory))
 
     def open(self, context: Context, then: Operator) -> Operator:
         return self.join.open(context, then) if self.is_small(context) else then

@@ -7,8 +7,9 @@ from functools import cached_property
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import Batch
 from mrflow.runtime.operators.in_place import Gatherer
+from mrflow.runtime.operators.join.ordered import OrderedTable
 from mrflow.runtime.operators.join.reducer import JoinReducer
-from mrflow.runtime.operators.join.table import JoinTable
+from mrflow.runtime.operators.join.table import RIGHT, JoinTable
 from mrflow.runtime.operators.sides import BroadcastInput, Side
 from mrflow.runtime.operators.wiring import Relay
 from mrflow.runtime.shuffle.context import Context
@@ -34,7 +35,8 @@ class MapSideJoin(Step):
 
     def open(self, context: Context, then: Operator) -> Operator:
         rows = self.side.rows(context)
-        if rows.fits or rows.bytes <= context.settings.table_memory:
+        fits = rows.fits or rows.bytes <= context.settings.table_memory
+        if fits and not (self.join.nearest and self.position == RIGHT):
             return _Prober(self, rows, context, then)
         return Gatherer(self.join, [rows], self.position, context, then)
 
@@ -50,7 +52,7 @@ class _Prober(Relay):
         self._context = context
 
     def push(self, batch: Batch) -> None:
-        for joined in self._table.probe(batch.frame):
+        for joined in self._table.probe(batch.frame, self._context.bad):
             self.then.push(joined)
 
     def finish(self) -> None:
@@ -60,11 +62,11 @@ class _Prober(Relay):
         super().finish()
 
     @cached_property
-    def _table(self) -> JoinTable:
+    def _table(self) -> JoinTable | OrderedTable:
         step, context = self._step, self._context
         # A broadcast side is the same in every task, and no probe changes it.
         memo = context.memo if isinstance(step.side, BroadcastInput) else {}
         if step not in memo:
             memo[step] = step.join.hold(self._rows, 1 - step.position)
-        table: JoinTable = memo[step]
+        table: JoinTable | OrderedTable = memo[step]
         return table

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch, pick, take
 from mrflow.runtime.data.groups import GroupIds
 from mrflow.runtime.data.kernels.grouping import Pairs
@@ -41,7 +42,7 @@ class JoinTable:
     def _arranged(self) -> tuple[pl.Series, pl.Series]:
         return self._groups.arranged()
 
-    def probe(self, frame: pl.DataFrame) -> Iterator[Batch]:
+    def probe(self, frame: pl.DataFrame, bad: BadRecords) -> Iterator[Batch]:
         join, side = self._join, 1 - self.side
         if self._keys:
             found = self._table.find(flat_keys(frame[key] for key in self._other_keys))
@@ -50,10 +51,7 @@ class JoinTable:
         if self._matched is not None:
             self._matched = self._matched.scatter(found.drop_nulls(), True)
         if join.filters or not join.pairs:
-            if join.keeps_unmatched(side):
-                yield join.unmatched(frame.filter(found.is_null()), side)
-            elif join.how == "semi" and side == LEFT:
-                yield keyed(frame.filter(found.is_not_null()), self._other_keys)
+            yield from join.by_matches(frame, side, found.is_not_null())
             return
         outer = join.keeps_unmatched(side)
         if found.has_nulls() and not outer:
@@ -79,10 +77,5 @@ class JoinTable:
         return keyed(pick(frame.hstack(columns), self._join.names), self._other_keys)
 
     def leftovers(self) -> Iterator[Batch]:
-        if self._matched is None:
-            return
-        matched = self._matched[self._groups.ids]
-        if self._join.how == "semi":
-            yield keyed(self.frame.filter(matched), self._keys)
-        else:
-            yield self._join.unmatched(self.frame.filter(~matched), self.side)
+        if self._matched is not None:
+            yield from self._join.by_matches(self.frame, self.side, self._matched[self._groups.ids])

@@ -10,7 +10,7 @@ from mrflow.runtime.data.batches import Batch
 from mrflow.runtime.data.keys import partition_of
 from mrflow.runtime.operators.aggregate.reducer import GroupReducer
 from mrflow.runtime.operators.join.reducer import JoinReducer
-from mrflow.runtime.operators.join.table import LEFT, RIGHT
+from mrflow.runtime.operators.join.table import LEFT
 from mrflow.runtime.operators.reducer import Reducer
 from mrflow.runtime.operators.scan.exchanges import count_read, task_bytes
 from mrflow.runtime.operators.sides import Side
@@ -75,7 +75,9 @@ class Shuffled(Source):
         larger, reducer = sizes.index(max(sizes)), self.reducer
         count = 1
         if len(piece.numbers) == 1 and not self.whole and sizes[larger] > _OVERSIZED * size:
-            if isinstance(reducer, JoinReducer) and not (reducer.filters and larger == RIGHT):
+            if isinstance(reducer, JoinReducer) and not (
+                reducer.needs_all_rights and larger != LEFT
+            ):
                 # Each share reads the other side again, so it should not be the bulk of its work.
                 count = sizes[larger] // max(size, sizes[1 - larger])
                 count = min(count, _MOST_SHARES_PER_SLOT * settings.slots)

@@ -48,16 +48,16 @@ def test_the_smallest_budget_is_a_byte():
 
 def test_one_worker_takes_larger_splits_of_a_large_input_too():
     sizes = [sizing.split_size(size, 1) for size in (40 * MB, 2 * GB, 4 * GB, 100 * GB)]
-    assert sizes == [32 * MB, 32 * MB, 64 * MB, 128 * MB]
+    assert sizes == [32 * MB, 256 * MB, 256 * MB, 256 * MB]
 
 
 @pytest.mark.parametrize("size", [40 * MB, 333 * MB, 7_500 * MB, 10**13])
 @pytest.mark.parametrize("slots", [2, 3, 8])
 def test_splits_come_in_whole_waves_and_partitions_stay_small(size, slots):
     split = sizing.split_size(size, slots)
-    assert split <= 128 * MB and -(-size // split) % slots == 0
+    assert split <= 256 * MB and -(-size // split) % slots == 0
     count = sizing.partitions(size, split, slots, 288 * MB)
-    assert slots <= count <= 512 and (count == 512 or size / count <= 6 * MB)
+    assert slots <= count <= 512 and (count == 512 or size / count <= 12 * MB)
 
 
 def test_small_inputs_run_inline_unless_they_can_time_out():
