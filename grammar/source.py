@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
+
+_PASSWORD = re.compile(r"(://[^\s/:@'\"]*:|[?&]password=)([^\s/'\"]+(?=@)|(?<==)[^\s&'\"]+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +56,11 @@ class Span:
 
     @property
     def line_text(self) -> str:
-        """The whole of the line on which the span starts."""
+        """The whole of the line on which the span starts, with stars for a URL's password."""
         text = self.source.text
         end = text.find("\n", self.start)
-        return text[self.start - self.column + 1 : end if end >= 0 else None].rstrip("\r")
+        line = text[self.start - self.column + 1 : end if end >= 0 else None].rstrip("\r")
+        return _PASSWORD.sub(lambda found: found[1] + "*" * len(found[2]), line)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}"

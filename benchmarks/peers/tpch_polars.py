@@ -193,7 +193,7 @@ def q11(scan: Scan) -> pl.LazyFrame:
         _semi(scan("partsupp"), "ps_suppkey", _suppliers_in(scan, "GERMANY"), "s_suppkey")
         .group_by("ps_partkey")
         .agg(value=(col.ps_supplycost * col.ps_availqty).sum())
-        .filter(col.value * 10_000 > col.value.sum())
+        .filter(col.value * 100_000 > col.value.sum())
         .sort(-col.value, "ps_partkey")
     )
 

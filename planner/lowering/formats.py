@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import reject
@@ -19,6 +19,11 @@ from mrflow.runtime.io.options import short_name
 
 _TAKING_A_SCHEMA = ("jsonloader", "parquetloader")
 _PIGGYBANK = "org.apache.pig.piggybank.storage"
+_STAND_INS = {
+    "com.twitter.elephantbird.pig.load.JsonLoader": "ElephantBirdJsonLoader",
+    **{f"{_PIGGYBANK}.{name}": name for name in ("XMLLoader", "MyRegExLoader")},
+    **{f"{_PIGGYBANK}.apachelog.{name}": name for name in ("CommonLogLoader", "CombinedLogLoader")},
+}
 _PACKAGES = (
     "",
     "org.apache.pig.builtin",
@@ -47,7 +52,11 @@ def chosen(
 ) -> Chosen:
     if using is None:
         return Chosen()
-    target = functions.resolve(context, using.name, (kind,), lambda n: _ours(n) and built_in(n))
+    target = functions.resolve(
+        context, using.name, (kind,), lambda n: built_in(_STAND_INS.get(n, n if _ours(n) else ""))
+    )
+    if target.python is None:
+        target = replace(target, name=_STAND_INS.get(target.name, target.name))
     call = using if using.arguments or using.options else target.definition or using
     options = {each.name.text: expressions.constant(context, each.value) for each in call.options}
     arguments = [expressions.constant(context, argument) for argument in call.arguments]

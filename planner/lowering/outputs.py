@@ -19,7 +19,7 @@ from mrflow.runtime.core.types import LONG, OpenTuple, Schema
 from mrflow.runtime.expressions.tree import Literal
 from mrflow.runtime.functions import Env
 from mrflow.runtime.functions.casts import exported
-from mrflow.runtime.io.base import NO_GAPS, Gaps
+from mrflow.runtime.io.base import NO_GAPS, Gaps, Output
 from mrflow.runtime.io.load import OPEN_ROW
 from mrflow.runtime.io.options import short_name
 from mrflow.runtime.io.outputs.storer import Storer, StreamStorer
@@ -41,6 +41,7 @@ def store(context: Context, written: syntax.Store, relation: Relation) -> None:
     schema = node.schema
     folders = tuple(schema.names[inner.names.index(name)] for name in folders)
     given = chosen.arguments, chosen.options
+    output: Output
     with located((written.using or written.path).span):
         if chosen.name and chosen.python is not None:
             from mrflow.runtime.udf.binding import open_storer
@@ -66,7 +67,6 @@ def store(context: Context, written: syntax.Store, relation: Relation) -> None:
         if not _names_fields(storer):
             schema = Schema.of([(OPEN_ROW, OpenTuple())])
     if written.mode is not None:
-        assert isinstance(output, Target)
         with located(written.path.span):
             output = with_mode(output, written.mode)
     stored = Store(node, output, site=context.here, alias=relation.alias)

@@ -25,6 +25,13 @@ class InputChanged(Setback):
     """A file is no longer the one that the run began with."""
 
 
+class Member(NamedTuple):
+    """Of a zip archive."""
+
+    name: str
+    size: int  # Once unpacked.
+
+
 class File(NamedTuple):
     path: str
     size: int  # As stored.
@@ -33,6 +40,7 @@ class File(NamedTuple):
     alias: str | None = None  # What messages call a copy of a stream, or a URL with a secret.
     version: str | None = ""
     ends: int | None = None  # A checksum of its first and last bytes, if it may grow.
+    member: Member | None = None  # Then the other fields are those of its archive.
 
     @staticmethod
     def of(entry: storage.Entry, root: int, alias: str | None) -> File:
@@ -42,16 +50,17 @@ class File(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.alias or self.path
+        return (self.alias or self.path) + (f"/{self.member.name}" if self.member else "")
 
     @property
     def compressed(self) -> bool:
-        return split_codec(self.name)[1] is not None
+        return self.member is not None or split_codec(self.name)[1] is not None
 
     @property
     def weight(self) -> int:
         """About its size once decompressed."""
-        return self.size * EXPANSION if self.compressed else self.size
+        size = self.member.size if self.member else self.size
+        return size * EXPANSION if split_codec(self.name)[1] else size
 
     def read_range(self, offset: int, length: int) -> bytes:
         """Fewer bytes than asked for only where the file ended when it was listed."""
@@ -73,7 +82,12 @@ class File(NamedTuple):
     def open(self) -> BinaryIO:
         """Its bytes, decompressed."""
         buffer = _REMOTE_BUFFER if storage.is_url(self.path) else _LOCAL_BUFFER
-        stream, codec = io.BufferedReader(_Ranges(self), buffer), split_codec(self.name)[1]
+        stream: BinaryIO = io.BufferedReader(_Ranges(self), buffer)
+        if self.member is not None:
+            from mrflow.runtime.fs.archives import open_member
+
+            stream = open_member(self)
+        codec = split_codec(self.name)[1]
         return decompressed(stream, codec, self.name) if codec else stream
 
     def verify(self) -> None:

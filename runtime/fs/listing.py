@@ -122,7 +122,13 @@ def _rooted(pattern: str) -> list[tuple[storage.Entry, int]]:
 
 
 def _matches(pattern: str) -> list[File]:
-    if not (found := _rooted(pattern)):
+    if not (found := _rooted(pattern)) and (within := re.match(r"(?is)(.*?\.zip)/(.+)", pattern)):
+        from mrflow.runtime.fs.archives import members
+
+        archives, patterns = _matches(within[1]), _alternatives(within[2])
+        if inside := {file for a in archives for each in patterns for file in members(a, each)}:
+            return sorted(inside, key=lambda file: file.name)
+    if not found:
         what = (
             "no file matches"
             if _MAGIC.search(storage.redacted(pattern))

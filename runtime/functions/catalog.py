@@ -27,6 +27,7 @@ MODULES = (
     "scalar.urls",
     "scalar.addresses",
     "scalar.piggybank",
+    "datafu",
     "pig",
 )
 
@@ -35,6 +36,7 @@ _JAVA_PACKAGES = (
     "org.apache.pig.piggybank.evaluation.string.",
     "org.apache.pig.piggybank.evaluation.math.",
     "org.apache.pig.piggybank.evaluation.datetime.convert.",
+    "org.apache.pig.piggybank.evaluation.xml.",
 )
 # Piggybank has classes of these names that do something else than the builtin.
 _NO_TWIN = ("MAX", "MIN", "SPLIT")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import polars as pl
 
@@ -73,6 +73,9 @@ class Input(ABC):
     Files are listed when splits are asked for, since an earlier statement may write them. Only the
     driver asks, and a pickled input carries no listing.
     """
+
+    # It ignores AS, whose fields are then picked and cast from its own.
+    has_own_schema: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -177,6 +180,10 @@ class Output(ABC):
     def planned(self, sorted_by: tuple[str, ...]) -> Output:
         """The same output, told by which columns its rows ascend."""
         return self
+
+    def with_mode(self, mode: str) -> Output:
+        """The same output, told what to do if it exists."""
+        raise NotImplementedError
 
     @abstractmethod
     def claim(self, run: str, work: str, overwrite: bool) -> None:

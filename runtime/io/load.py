@@ -9,6 +9,7 @@ from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Schema, Type
 from mrflow.runtime.fs.file import File
+from mrflow.runtime.io.files.chunks import Coding
 
 Declared = tuple[tuple[str, Type | None], ...]
 OPEN_ROW = "$*"  # The one column of a Pig relation without a schema.
@@ -24,6 +25,7 @@ class Load:
     pending: Schema | None = None  # What an earlier STORE is yet to write there.
     pig: bool = False
     zone: str = "UTC"  # In which Pig reads a time that has no offset.
+    coding: Coding | None = None  # How the text is got, if the file is not text itself.
 
     @property
     def stated(self) -> Schema | None:

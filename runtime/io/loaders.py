@@ -14,12 +14,13 @@ from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.compression import split_codec
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.fs.listing import NoSuchInput, is_pipe, list_files
+from mrflow.runtime.io import databases
 from mrflow.runtime.io.base import Input
 from mrflow.runtime.io.files.folders import infer_keys, keys_of
 from mrflow.runtime.io.files.input import PATH, FileInput
 from mrflow.runtime.io.files.reader import Reader
 from mrflow.runtime.io.load import OPEN_ROW, Declared, Load
-from mrflow.runtime.io.options import Format, Registry
+from mrflow.runtime.io.options import Format, Registry, short_name
 
 __all__ = ["OPEN_ROW", "is_format", "open_input", "open_with"]
 
@@ -32,6 +33,11 @@ _FORMATS = (
     Format("parquet", "parquet.reader", (".parquet", ".pq")),
     Format("avro", "avro.reader", (".avro",)),
     Format("protobuf", "protobuf.reader"),
+    Format("xlsx", "workbooks.reader", (".xlsx", ".xlsm", ".xls", ".ods")),
+    Format("sqlite", "databases.reader", databases.SQLITE_EXTENSIONS),
+    Format("postgres", "databases.reader"),
+    Format("access_log", "logs.access"),
+    Format("regex", "logs.patterns"),
     Format("files", "plain.binary"),
     Format("records", "plain.binary"),
     Format("PigStorage", "pig.loaders"),
@@ -39,11 +45,16 @@ _FORMATS = (
     Format("CSVLoader", "pig.loaders"),
     Format("CSVExcelStorage", "pig.loaders"),
     Format("JsonLoader", "json.loaders"),
+    Format("ElephantBirdJsonLoader", "pig.libraries"),
+    Format("XMLLoader", "pig.libraries"),
+    Format("MyRegExLoader", "logs.patterns"),
+    Format("CommonLogLoader", "logs.patterns"),
+    Format("CombinedLogLoader", "logs.patterns"),
     Format("ParquetLoader", "parquet.reader"),
     Format("AvroStorage", "avro.reader"),
 )
-_LOADERS = Registry[Reader]("loader", f"{__package__}", _FORMATS, ("with_path",))
-_CONTAINERS = (".xlsx", ".xlsm", ".xls", ".ods", ".zip", ".7z", ".tar", ".tgz", ".tar.gz")
+_LOADERS = Registry[Any]("loader", f"{__package__}", _FORMATS, ("with_path",))
+_CONTAINERS = (".zip", ".7z", ".tar", ".tgz", ".tar.gz")
 is_format = _LOADERS.has
 
 
@@ -62,11 +73,19 @@ def open_input(
 ) -> Input:
     """An earlier STORE may be yet to write the columns `pending` at the target `pending_at`."""
     options = dict(options or {})
+    if kind := databases.kind_of(path, format):
+        source: Input = _LOADERS.bind(_LOADERS.named(kind), arguments, options)(path)
+        return source
     with_path = options.pop("with_path", False)
+    if path.lower().endswith(".zip") and short_name(format or "") not in ("files", "records"):
+        path += "/*"
 
     def reader(load: Load) -> Reader:
         chosen = _LOADERS.named(format or "PigStorage") if format or pig else _by_extension(load)
-        return _LOADERS.bind(chosen, arguments, options)(replace(load, zone=zone))
+        if databases.kind_of(load.path, chosen.name):
+            raise BindError(f"'{load.path}' holds databases, and a LOAD reads one", "name its file")
+        made: Reader = _LOADERS.bind(chosen, arguments, options)(replace(load, zone=zone))
+        return made
 
     return open_with(reader, path, declared, with_path, pig, pending, partitioned_by, pending_at)
 
@@ -162,5 +181,5 @@ def _by_extension(load: Load) -> Format:
         return only
     hint = "name one, as in USING csv() or USING text()"
     if found.get(None, "").lower().endswith(_CONTAINERS):
-        hint = "workbooks and archives are not read: save the sheet as CSV, or unpack the files"
+        hint = "name a .zip itself, or a pattern such as *.zip; unpack any other archive"
     raise BindError(f"'{load.path}' does not show its format", hint)

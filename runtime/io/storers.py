@@ -12,7 +12,8 @@ from mrflow.runtime.core.types import Schema
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.compression import split_codec
 from mrflow.runtime.fs.listing import is_pipe
-from mrflow.runtime.io.base import NO_GAPS, Gaps
+from mrflow.runtime.io import databases
+from mrflow.runtime.io.base import NO_GAPS, Gaps, Output
 from mrflow.runtime.io.options import Format, Registry
 from mrflow.runtime.io.outputs.appending import can_append_to_file
 from mrflow.runtime.io.outputs.replacing import Mode
@@ -38,16 +39,19 @@ _FORMATS = (
     Format("parquet", "parquet.writer", (".parquet", ".pq")),
     Format("avro", "avro.writer", (".avro",)),
     Format("protobuf", "protobuf.writer", (".pb",)),
+    Format("xlsx", "workbooks.writer", (".xlsx",)),
+    Format("sqlite", "databases.writer"),
+    Format("postgres", "databases.writer"),
     Format("PigStorage", "pig.writers"),
     Format("CSVExcelStorage", "pig.writers"),
     Format("JsonStorage", "pig.writers"),
     Format("AvroStorage", "avro.writer"),
     Format("ParquetStorer", "parquet.writer"),
 )
-_STORERS = Registry[Storer]("storer", f"{__package__}", _FORMATS)
+_STORERS = Registry[Any]("storer", f"{__package__}", _FORMATS)
 is_storer = _STORERS.has
 _OTHER_FORMATS = (
-    *(".db", ".sqlite", ".sqlite3", ".duckdb", ".sql", ".xlsx", ".xls", ".ods", ".xml", ".html"),
+    *(".duckdb", ".sql", ".xls", ".ods", ".xml", ".html"),
     *(".orc", ".arrow", ".feather", ".h5", ".npy", ".pkl", ".yaml", ".pdf", ".zip", ".tar"),
 )
 # Options that a LOAD has no use for, when it takes the others from the STORE that wrote its path.
@@ -65,8 +69,33 @@ def open_output(
     partitioned_by: Sequence[str] = (),
     zone: str = "UTC",
     gaps: Gaps = NO_GAPS,
-) -> Target:
+) -> Output:
     """The schema has the names to write. Frames are matched to it by position."""
+    if kind := databases.kind_of(target, format):
+        if partitioned_by:
+            raise BindError("PARTITIONED BY writes folders, and this is a table of a database")
+        table: Output = _STORERS.bind(_STORERS.named(kind), arguments, options or {})(
+            (target, schema)
+        )
+        return table
+    return open_target(
+        target, schema, format, arguments, options, pig, partitioned_by, zone=zone, gaps=gaps
+    )
+
+
+def open_target(
+    target: str,
+    schema: Schema,
+    format: str | None,
+    arguments: Sequence[Any],
+    options: Mapping[str, Any] | None,
+    pig: bool = False,
+    partitioned_by: Sequence[str] = (),
+    *,
+    zone: str,
+    gaps: Gaps = NO_GAPS,
+) -> Target:
+    """An output that is a file, a folder or a stream."""
     if format or pig:
         chosen = _STORERS.named(format or "PigStorage")
     else:
@@ -81,7 +110,7 @@ def open_output(
     codec = split_codec(target.rstrip("/"))[1]
 
     def storer(columns: Schema) -> Storer:
-        made = make(Stored(columns, codec.name if codec else None, zone, gaps))
+        made: Storer = make(Stored(columns, codec.name if codec else None, zone, gaps))
         if codec and not made.suffix:
             hint = "it has a `compression` option of its own; leave that extension off"
             raise BindError(f"{chosen.name}() cannot write a {codec.name} stream", hint)
@@ -114,6 +143,11 @@ def open_output_with(
         return StreamTarget(spelled, path, schema, storer)
     path = _resolved(target)
     mode: Mode | None = "overwrite" if storer.overwrites else None
+    if not named and not storer.has_parts:
+        raise BindError(
+            f"this storer writes one file, and '{spelled}' would be a folder",
+            f"end its name with {storer.extension}",
+        )
     if not named:
         return FolderTarget(spelled, path, schema, storer, keys, mode, pig=pig)
     if storer.suffix and split_codec(target)[1] is None:
@@ -122,8 +156,10 @@ def open_output_with(
     return FileTarget(spelled, path, schema, storer, (), mode)
 
 
-def with_mode(target: Target, mode: Mode) -> Target:
+def with_mode(target: Output, mode: Mode) -> Output:
     """The target, for a STORE that says what to do if it exists."""
+    if not isinstance(target, Target):
+        return target.with_mode(mode)
     if not isinstance(target, StoredTarget):
         raise BindError(f"'{target}' is a stream, so {mode.upper()} has no meaning for it")
     if mode == "overwrite partitions" and not target.partitioned_by:

@@ -139,9 +139,7 @@ def test_properties_choose_the_compression_too():
     assert gzip.decompress(Path("out/part-m-00000.gz").read_bytes()) == b"y\t1\n"
 
 
-@pytest.mark.parametrize(
-    "loader", ["BinStorage()", "OrcStorage", "com.twitter.elephantbird.pig.load.JsonLoader()"]
-)
+@pytest.mark.parametrize("loader", ["BinStorage()", "OrcStorage", "com.example.pig.JsonLoader()"])
 def test_a_loader_that_only_java_has_is_not_taken_for_one_of_ours(loader):
     write({"a": '{"k": 1}\n'})
     assert "is a Java loader" in pig(f"a = LOAD 'a' USING {loader} AS (m: []); DUMP a;").err

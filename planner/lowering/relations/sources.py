@@ -47,12 +47,14 @@ def load(context: Context, written: syntax.Load) -> Node:
         hint = _NOT_YET if missing and context.schedule.has_commands else error.hint
         span = written.using.span if written.using and not missing else written.path.span
         raise reject("unsuitable", error.message, span, hint) from None
+    if source.has_own_schema and written.schema:
+        return in_place_of(context, written, Load(source, site=context.here, alias=str(source)))
     sorted_by = formats.listed_columns(context, source.schema, written.sorted_by, "SORTED BY")
     return Load(source, sorted_by, site=context.here)
 
 
 def in_place_of(context: Context, written: syntax.Load, given: Node) -> Node:
-    """The caller's rows, with the columns and types that the LOAD lists."""
+    """The rows of the caller or of a database, with the columns and types that the LOAD lists."""
     if not written.schema:
         return replace(given)
     scope, names = Scope.over(context, given), field_names(written.schema)

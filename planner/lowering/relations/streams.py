@@ -17,7 +17,7 @@ from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.listing import NoSuchInput
 from mrflow.runtime.io.files.input import FileInput
 from mrflow.runtime.io.loaders import is_format, open_input
-from mrflow.runtime.io.storers import is_storer, open_output
+from mrflow.runtime.io.storers import is_storer, open_target
 
 _DEFAULT = "PigStorage"
 _TAB_SEPARATED = formats.Chosen("tsv", options={"header": False, "quote": "", "skip_empty": False})
@@ -33,7 +33,7 @@ def stream(scope: Scope, written: syntax.Stream) -> Node:
     output_file, reading = _channel(clauses, "output")
     chosen = _format(context, writing, "storer")
     with located((writing or written).span):
-        storer = open_output(
+        storer = open_target(
             "-",
             scope.node.schema,
             chosen.name or _DEFAULT,

@@ -1,7 +1,11 @@
 """Text to values as Pig reads it: Java's number syntax, and `(1,a)`, `{(1)}` and `[k#v]`."""
 
+import json
 import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -58,7 +62,10 @@ def parse_pig(text: pl.Series, type_: Type, zone: str = "UTC") -> pl.Series:
     if type_ == DATETIME:
         return parse_iso(text, zone)
     if isinstance(type_, Tuple | OpenTuple | Bag | Map):
-        return _nested(text, type_, zone)
+        values = _nested(text, type_, zone)
+        if isinstance(type_, Bag):  # The braces in a JSON array are not those of a bag.
+            values = only_where(values, ~text.str.starts_with("["))
+        return retry(values, text, partial(_from_json, type_=type_, zone=zone))
     return parse(text, type_)
 
 
@@ -128,6 +135,48 @@ def _nested(text: pl.Series, type_: Tuple | OpenTuple | Bag | Map, zone: str) ->
                 texts, lambda s: parse_pig(only_where(s, s != ""), inner, zone), inner.dtype
             )
             return zip_map(keys, values)
+
+
+def json_members(document: dict[str, object]) -> dict[str, str | None]:
+    """The members of an object as untyped text. One that is nested stays JSON."""
+    return {key: _json_text(value) for key, value in document.items()}
+
+
+def _json_text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value and value.encode(errors="replace").decode()
+    return (
+        json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        .encode(errors="replace")
+        .decode()
+    )
+
+
+def _from_json(text: pl.Series, type_: Type, zone: str) -> pl.Series:
+    """A map from an object, or a bag of one field from an array, as JSON loaders leave them."""
+
+    def listed(pick: Callable[[Any], Iterable[object]], kind: type) -> pl.Series:
+        def parts(each: str) -> list[str | None] | None:
+            with suppress(ValueError, RecursionError):
+                if isinstance(document := json.loads(each), kind):
+                    return list(map(_json_text, pick(document)))
+            return None
+
+        return each_row(parts, pl.List(pl.String), text)
+
+    def typed(items: pl.Series, inner: Type) -> pl.Series:
+        return each_element(items, lambda s: _field(s, inner, zone), inner.dtype)
+
+    match type_:
+        case Map(value=inner):
+            return zip_map(listed(dict.keys, dict), typed(listed(dict.values, dict), inner))
+        case Bag(element=OpenTuple(element=inner)):
+            return typed(listed(iter, list), inner).list.eval(pl.list(pl.element()))
+        case Bag(element=element) if len((row := type_.row).fields) == 1:
+            items = typed(listed(iter, list), row.fields[0].type)
+            wrapped = pl.struct(pl.element().alias(row.names[0]))
+            return items.list.eval(wrapped) if element == row else items
+    return pl.Series(dtype=type_.dtype).clear(len(text))
 
 
 def _field(text: pl.Series, type_: Type, zone: str) -> pl.Series:

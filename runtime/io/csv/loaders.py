@@ -46,6 +46,7 @@ def csv(
     skip_empty: bool | None = None,
     encoding: str = "utf-8",
     newline: str = "\n",
+    errors: str = "strict",
 ) -> Reader:
     """Fields parted by commas or, if the top of the file shows it, by `;`, tabs or `|`."""
     delimiters = DELIMITERS if delimiter is None else one_character("delimiter", delimiter)
@@ -54,7 +55,7 @@ def csv(
     if skip < 0:
         raise BindError("`skip` is a number of lines, and cannot be negative")
     style = Style(delimiters, quote, header is not False, skip)
-    coding = Coding.of(encoding, newline)
+    coding = load.coding or Coding.of(encoding, newline, errors)
     text = Column("", STRING, _spelling(decimal, thousands, date_format), null)
     marks_given = decimal is not None or thousands is not None
     names = [name for name, _ in load.declared or ()] or _names(load, style, coding)

@@ -47,7 +47,7 @@ class Block:
     def _place(self, line: int, at: int, end: int) -> Place:
         index = bisect_right(self.edges, at) - 1
         chunk = self.chunks[index]
-        number = None if chunk.line is None else chunk.line + line - self._first_lines[index]
+        number = None if chunk.line is None else chunk.line + line - self.first_lines[index]
         text = self.data[at + 1 : min(end, at + 1 + _KEPT_TEXT)].removesuffix(b"\r")
         return Place(
             chunk.file.name,
@@ -57,7 +57,8 @@ class Block:
         )
 
     @cached_property
-    def _first_lines(self) -> list[int]:
+    def first_lines(self) -> list[int]:
+        """The number of each chunk's first line."""
         if len(self.chunks) == 1:
             return [0]
         return self.breaks.search_sorted(pl.Series(self.edges, dtype=pl.UInt32)).to_list()
@@ -116,7 +117,7 @@ class Block:
             return self.place(line, lengths(line))
 
         def runs() -> Runs:
-            edges = self._first_lines
+            edges = self.first_lines
             if (own := firsts()) is not None:
                 edges = own.search_sorted(pl.Series(edges, dtype=own.dtype)).to_list()
             pairs = zip(self.chunks, pairwise(edges), strict=True)

@@ -8,8 +8,8 @@ from __future__ import annotations
 import codecs
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
-from typing import BinaryIO
 
 import polars as pl
 
@@ -20,7 +20,8 @@ from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece
 
 ENCODING_HINT = (
-    "if the file is in another encoding, name it, as in encoding='cp1252' or encoding='utf-16'"
+    "if the file is in another encoding, name it, as in encoding='cp1252' or encoding='utf-16';"
+    " errors='replace' reads past a stray byte"
 )
 _GLANCE = 1 << 12
 
@@ -31,10 +32,16 @@ class Coding:
 
     encoding: str = "utf-8"
     newline: str = "\n"  # A carriage return before it is dropped.
+    errors: str = "strict"  # With "replace", a byte that is no character becomes U+FFFD.
+    by_line: bool = False  # Its reader needs no exact offsets, which replacing a byte moves.
 
     @staticmethod
-    def of(encoding: str = "utf-8", newline: str = "\n") -> Coding:
+    def of(
+        encoding: str = "utf-8", newline: str = "\n", errors: str = "strict", by_line: bool = False
+    ) -> Coding:
         """From a script's options."""
+        if errors not in ("strict", "replace"):
+            raise BindError("`errors` is 'strict' or 'replace'")
         try:
             "".encode(encoding).decode(encoding)
         except (LookupError, ValueError):
@@ -43,11 +50,32 @@ class Coding:
         if newline not in ("\n", "\r\n", "\r"):
             raise BindError(r"`newline` is '\n', '\r\n' or '\r'")
         name = codecs.lookup(encoding).name.removesuffix("-sig")
-        return Coding(name, "\r" if newline == "\r" else "\n")
+        return Coding(name, "\r" if newline == "\r" else "\n", errors, by_line)
 
     def can_seek(self, file: File) -> bool:
         """Whether the bytes of the file are already those of its chunks."""
-        return self.encoding == "utf-8" and self.newline == "\n" and not file.compressed
+        return self._is_native and (self.errors == "strict" or self.by_line) and not file.compressed
+
+    @property
+    def _is_native(self) -> bool:
+        return self.encoding == "utf-8" and self.newline == "\n"
+
+    def decoded(self, file: File, size: int) -> Iterator[bytes]:
+        """All of a file as UTF-8, in parts."""
+        with file.open() as stream:
+            if self._is_native and self.errors == "strict":
+                yield from iter(lambda: stream.read(size), b"")
+                return
+            # A byte that is no character stays invalid, so that its line is a bad record.
+            errors = "surrogateescape" if self.errors == "strict" else self.errors
+            text = io.TextIOWrapper(
+                stream, self.encoding, errors, None if self.newline == "\r" else ""
+            )
+            try:
+                for part in iter(lambda: text.read(size), ""):
+                    yield part.encode("utf-8", "surrogatepass")
+            except UnicodeError as error:
+                raise RunError(f"{file.name} is not {self.encoding} text: {error}") from error
 
 
 @frozen
@@ -87,14 +115,23 @@ def is_utf8(data: bytes) -> bool:
     return True
 
 
+def repaired(data: bytes) -> bytes:
+    """With U+FFFD for what is not UTF-8. Valid text comes back as the same object."""
+    return data if is_utf8(data) else data.decode(errors="replace").encode()
+
+
 def chunks(piece: Piece, coding: Coding, size: int = BLOCK_SIZE) -> Iterator[Chunk]:
     """The lines that begin in the piece, about `size` bytes at a time."""
     file = piece.file
     if not coding.can_seek(file):
         return _streamed(file, coding, size)
     if piece.whole and file.size <= size:
-        return iter([_first(file, file.read_range(0, file.size))] if file.size else [])
-    return _ranged(file, piece.start, file.size if piece.end is None else piece.end, size)
+        found = iter([_first(file, file.read_range(0, file.size))] if file.size else [])
+    else:
+        found = _ranged(file, piece.start, file.size if piece.end is None else piece.end, size)
+    return (
+        found if coding.errors == "strict" else (replace(c, data=repaired(c.data)) for c in found)
+    )
 
 
 def line_start(file: File, offset: int) -> int:
@@ -175,34 +212,19 @@ def _first(file: File, data: bytes) -> Chunk:
 def _streamed(file: File, coding: Coding, size: int) -> Iterator[Chunk]:
     _reuse_memory()
     offset, line, rest = 0, 1, b""
-    with file.open() as stream:
-        for data in _decoded(stream, file, coding, size):
-            stop = data.rfind(b"\n") + 1
-            if not stop or len(rest) + stop < size // 2:
-                rest += data
-                if len(rest) > thresholds.max_record:
-                    raise _too_long(file, f"at line {line}")
-                continue
-            lines = b"".join((b"\n" if offset else b"", rest, memoryview(data)[:stop]))
-            chunk = Chunk(file, lines, offset, line) if offset else _first(file, lines)
-            yield chunk
-            offset, line, rest = chunk.end, line + chunk.data.count(b"\n", 1), data[stop:]
+    for data in coding.decoded(file, size):
+        stop = data.rfind(b"\n") + 1
+        if not stop or len(rest) + stop < size // 2:
+            rest += data
+            if len(rest) > thresholds.max_record:
+                raise _too_long(file, f"at line {line}")
+            continue
+        lines = b"".join((b"\n" if offset else b"", rest, memoryview(data)[:stop]))
+        chunk = Chunk(file, lines, offset, line) if offset else _first(file, lines)
+        yield chunk
+        offset, line, rest = chunk.end, line + chunk.data.count(b"\n", 1), data[stop:]
     if rest:
         yield Chunk(file, _ended(b"\n" + rest), offset, line) if offset else _first(file, rest)
-
-
-def _decoded(stream: BinaryIO, file: File, coding: Coding, size: int) -> Iterator[bytes]:
-    if coding == Coding():
-        yield from iter(lambda: stream.read(size), b"")
-        return
-    # A byte that is no character stays invalid, so that its line is a bad record.
-    newline = None if coding.newline == "\r" else ""
-    text = io.TextIOWrapper(stream, coding.encoding, "surrogateescape", newline)
-    try:
-        for part in iter(lambda: text.read(size), ""):
-            yield part.encode("utf-8", "surrogatepass")
-    except UnicodeError as error:
-        raise RunError(f"{file.name} is not {coding.encoding} text: {error}") from error
 
 
 def _too_long(file: File, where: str) -> RunError:

@@ -55,7 +55,7 @@ def documents(file: File, coding: Coding) -> Iterator[Document]:
 
 
 def _text(file: File, coding: Coding) -> TextIO:
-    return io.TextIOWrapper(file.open(), coding.encoding, newline="")
+    return io.TextIOWrapper(file.open(), coding.encoding, coding.errors, newline="")
 
 
 class _Cursor:

@@ -20,14 +20,14 @@ from mrflow.runtime.io.options import suggest
 _MOST_FILES, _WINDOWS = 64, 8
 
 
-def jsonl(load: Load, *, encoding: str = "utf-8") -> Reader:
+def jsonl(load: Load, *, encoding: str = "utf-8", errors: str = "strict") -> Reader:
     """An object on each line."""
-    return _reader(JsonLines, load, Coding.of(encoding))
+    return _reader(JsonLines, load, Coding.of(encoding, errors=errors, by_line=True))
 
 
-def json(load: Load, *, encoding: str = "utf-8") -> Reader:
+def json(load: Load, *, encoding: str = "utf-8", errors: str = "strict") -> Reader:
     """An array of objects, or objects one after another."""
-    return _reader(Json, load, Coding.of(encoding))
+    return _reader(Json, load, Coding.of(encoding, errors=errors, by_line=True))
 
 
 def jsonloader(load: Load) -> Reader:

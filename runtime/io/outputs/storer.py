@@ -62,6 +62,7 @@ class Storer(ABC):
 
     schema: Schema
     joinable: ClassVar[bool] = False  # Whether `join` works, and so a target can be one file.
+    has_parts: ClassVar[bool] = True  # Whether a part is a file of the format before it is joined.
 
     @abstractmethod
     def open(self, file: BinaryIO) -> Encoder: ...

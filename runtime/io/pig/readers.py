@@ -40,7 +40,7 @@ _NOT_TEXT = "bytes that are not UTF-8 were read as U+FFFD; the loader takes enco
 
 
 @frozen
-class _Lenient(Reader):
+class Lenient(Reader):
     zone: str
 
     def __post_init__(self) -> None:
@@ -67,7 +67,7 @@ class _Lenient(Reader):
 
 
 @frozen
-class _Unquoted(_Lenient, LineReader):
+class _Unquoted(Lenient, LineReader):
     def can_reject(self, request: Request) -> bool:
         return False
 
@@ -80,7 +80,7 @@ class Fields(_Unquoted):
     tag: Tag | None = None  # What the first field holds of the file's name.
 
     def parse(self, block: Block, request: Request, bad: BadRecords) -> Rows:
-        text, lines = _hadoop_lines(block)
+        text, lines = hadoop_lines(block)
         names = self.schema.names
         stored = names[bool(self.tag) :]
         if self.delimiter == "\n":
@@ -111,13 +111,13 @@ class Lines(_Unquoted):
     """TextLoader."""
 
     def parse(self, block: Block, request: Request, bad: BadRecords) -> Rows:
-        text, lines = _hadoop_lines(block)
+        text, lines = hadoop_lines(block)
         frame = _as_first_field(split_lines(text.data), self.schema.names)
         return block.rows(self.typed(frame, request), lines)
 
 
 @frozen
-class Quoted(_Lenient, Delimited):
+class Quoted(Lenient, Delimited):
     """CSVLoader and CSVExcelStorage. Only wrong quotes make a record bad."""
 
     dialect: Dialect
@@ -142,7 +142,7 @@ class Quoted(_Lenient, Delimited):
         return records.rows(self.typed(frame, request)), unfinished
 
 
-def _hadoop_lines(block: Block) -> tuple[Block, pl.Series | None]:
+def hadoop_lines(block: Block) -> tuple[Block, pl.Series | None]:
     """Valid text in which a lone carriage return ends a line, and the block's line for each."""
     if b"\r" not in block.data or not _LONE_RETURN.search(block.data):
         return _as_text(block), None

@@ -34,7 +34,9 @@ def evaluate(call: WindowCall, rows: Partitions, chunk: int) -> pl.Series:
         inside = (starts <= places) & (places < ends)
         places = places.clip(lower_bound=0)
         for run, [each] in rows.runs(places):
-            found.append(column(each).gather((places[run] - rows.edges[each]).set(~inside[run], None)))
+            found.append(
+                column(each).gather((places[run] - rows.edges[each]).set(~inside[run], None))
+            )
         return pl.concat(found)
     return pl.concat(
         _aggregated(call.function, call.name, column, rows, starts[run], ends[run], *chunks)

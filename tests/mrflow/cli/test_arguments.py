@@ -139,7 +139,7 @@ def test_check_needs_no_input_whose_schema_is_stated():
 
 def test_help_and_version():
     assert "--max-bad-records" in run_cli("run", "--help").out
-    assert run_cli("--version")[:2] == (0, "mrflow 0.1.0\n")
+    assert run_cli("--version")[:2] == (0, "mrflow 0.2.0\n")
 
 
 @pytest.mark.parametrize("option", ["--stats", "--report", "--bad-records"])

@@ -1,0 +1,1 @@
+"""Logs: those of web servers, and any that a regular expression can take apart."""

@@ -1,0 +1,1 @@
+"""Spreadsheets: calamine reads them, and XlsxWriter writes them."""
