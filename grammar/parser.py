@@ -31,21 +31,29 @@ def parse(
     parameters: Mapping[str, str] | None = None,
     parameter_files: Iterable[Path] = (),
     run_commands: bool = False,
+    macros: Mapping[str, Any] | None = None,
 ) -> Script:
     """Parses a script, with its parameters filled in and its macros expanded.
 
     The values in `parameters` are taken as they are. A back-ticked value in the script or in a
-    parameter file runs only if `run_commands` is set; otherwise it gives a warning.
+    parameter file runs only if `run_commands` is set; otherwise it gives a warning. `macros` are
+    those of an earlier script.
     """
     evaluation = Evaluation(run_commands, pig=pig)
     files = [read_source(Path(file), None) for file in parameter_files]
     outermost = Parameters(evaluation).scope(parameters or {}, files)
     given = {n: v if isinstance(v, Literals) else Given(v) for n, v in outermost.values.items()}
     outermost.values.update(given)
-    statements = Expander(pig=pig).script(source, MacroScope(outermost))
+    scope = MacroScope(outermost, inherited=macros or {})
+    statements = Expander(pig=pig).script(source, scope)
     if not pig:
         _refuse_misspelled(parameters or {}, evaluation)
-    return Script(tuple(statements), tuple(evaluation.warnings), tuple(given.items()))
+    return Script(
+        tuple(statements),
+        tuple(evaluation.warnings),
+        tuple(given.items()),
+        (*scope.macros.items(),),
+    )
 
 
 def _refuse_misspelled(given: Iterable[str], evaluation: Evaluation) -> None:

@@ -9,9 +9,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mrflow.api import Session as Session
     from mrflow.api import explain as explain
     from mrflow.api import query as query
     from mrflow.api import run as run
+    from mrflow.api import stream as stream
     from mrflow.errors import Error as Error
     from mrflow.errors import RunError as RunError
     from mrflow.errors import ScriptError as ScriptError
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 UNSUPPORTED = "mrflow runs on Linux and macOS; on Windows, install it under WSL"
 
 _NAMES = {
-    "mrflow.api": ("explain", "query", "run"),
+    "mrflow.api": ("Session", "explain", "query", "run", "stream"),
     "mrflow.errors": ("Error", "RunError", "ScriptError", "ScriptWarning", "UsageError"),
     "mrflow.results": ("Run", "Table"),
     "mrflow.runtime.udf.declare": ("aggregate", "counter", "loader", "storer", "udf"),

@@ -11,21 +11,20 @@ from dataclasses import field
 from datetime import date, datetime
 from numbers import Number
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 from mrflow.errors import UsageError
 from mrflow.grammar import diagnostics
 from mrflow.grammar.text.parameters import Literals
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.sizes import bytes_in
 
 FORMATS = ("table", "csv", "jsonl")
-
-_SIZE = re.compile(r"(\d{1,18}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", re.IGNORECASE | re.ASCII)
 
 
 @frozen
 class Options:
-    """None leaves the choice to mrflow. A new option is a field here and a line in `_READERS`."""
+    """None leaves the choice to mrflow. A new option is here, in `Keywords` and in `_READERS`."""
 
     params: Mapping[str, str] = field(default_factory=dict)
     param_files: tuple[Path, ...] = ()
@@ -34,6 +33,7 @@ class Options:
     optimize: bool = True
     without: tuple[str, ...] = ()  # Rules of the optimizer.
     overwrite: bool = False
+    store: bool = True
     format: str | None = None
     workers: int | None = None
     memory: int | None = None
@@ -44,12 +44,63 @@ class Options:
     task_timeout: float | None = None
     resume: bool = False
     cluster: Any = None  # An address, or a Dask client or cluster.
+    cache: str | None = None
+    cache_size: int | None = None
     stats: str | None = None
     report: str | None = None
     ui: bool = False
     notify: tuple[str, ...] = field(default=(), repr=False)  # URLs, which may hold passwords.
     profile: bool = False
     quiet: bool = False
+
+
+StrPath = str | os.PathLike[str]
+
+
+class Keywords(TypedDict, total=False):
+    """The options as a caller in Python gives them."""
+
+    params: Mapping[str, Any] | None
+    param_files: StrPath | Iterable[StrPath] | None
+    pig: bool
+    seed: int | None
+    optimize: bool
+    no_optimize: bool
+    without: str | Iterable[str]
+    overwrite: bool
+    store: bool
+    format: Literal["table", "csv", "jsonl"] | None
+    workers: int | None
+    memory: int | str | None
+    split_size: int | str | None
+    work_dir: StrPath | None
+    max_bad_records: int
+    bad_records: StrPath | None
+    task_timeout: float | None
+    resume: bool
+    cluster: Any
+    cache: StrPath | None
+    cache_size: int | str | None
+    stats: StrPath | None
+    report: StrPath | None
+    ui: bool
+    notify: str | Iterable[str] | None
+    profile: bool
+    quiet: bool
+
+
+def in_keywords(text: str) -> str:
+    """A message about flags, for a caller in Python."""
+
+    def keyword(found: re.Match[str]) -> str:
+        if (name := found[1].replace("-", "_")) not in _READERS:
+            return found[0]
+        if _READERS[name] is _FLAG:
+            return f"{name}=True{found[2] or ''}"
+        return f"{name}={found[2].strip()}" if found[2] else f"`{name}`"
+
+    text = re.sub(r"(?<![\w-])-p (\w+)=\S*[^\s`,;]", r"params={'\1': ..}", text)
+    return re.sub(r"(?<![\w-])--([a-z][a-z-]+)( (?:[A-Z]+|\d+)\b)?", keyword, text)
 
 
 def read_options(given: Mapping[str, Any], spell: Callable[[str], str] = "`{}`".format) -> Options:
@@ -93,11 +144,7 @@ def _count(value: Any) -> int:
 
 
 def _size(value: Any) -> int:
-    if isinstance(value, str) and (found := _SIZE.fullmatch(value.strip())):
-        number, prefix, binary = found.groups()
-        power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-        value = round(float(number) * (1024 if binary else 1000) ** power)
-    _require(size := _count(value))
+    _require(size := _count(bytes_in(value) if isinstance(value, str) else value))
     return size
 
 
@@ -168,6 +215,7 @@ _READERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "no_optimize": _FLAG,
     "without": ("names of rules", _several(_text)),
     "overwrite": _FLAG,
+    "store": _FLAG,
     "format": (f"one of {', '.join(FORMATS)}", _format),
     "workers": _COUNT,
     "memory": _BYTES,
@@ -178,6 +226,8 @@ _READERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "task_timeout": ("a number of seconds above 0", _seconds),
     "resume": _FLAG,
     "cluster": ("an address or a Dask client", _cluster),
+    "cache": _PATH,
+    "cache_size": _BYTES,
     "stats": _PATH,
     "report": _PATH,
     "ui": _FLAG,

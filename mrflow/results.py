@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from mrflow.runtime.core.errors import UsageError, need
@@ -72,6 +73,19 @@ class Table:
         except pl.exceptions.InvalidOperationError:
             message = "a biginteger has more than the 38 digits that Arrow holds"
             raise UsageError(message, "cast it to a string, or use rows() or to_polars()") from None
+
+    def with_rows(self, frame: pl.DataFrame) -> Table:
+        """A table of the same columns."""
+        return Table(frame, self._schema)
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        for frame in self._frame.iter_slices():
+            yield from self.with_rows(frame).rows()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        if find_spec("pyarrow"):  # Its plain strings are known to more readers than Polars' views.
+            return self.to_arrow().__arrow_c_stream__(requested_schema)
+        return self._exportable().__arrow_c_stream__(requested_schema)
 
     def __len__(self) -> int:
         return self._frame.height

@@ -33,6 +33,7 @@ class Explanation:
     def __init__(self, plans: Sequence[Plan], tuning: Tuning, sample: bool = False) -> None:
         self._tuning = tuning
         self._steps: list[Step] = []
+        self.reuse: list[str] = []  # What a cache would spare, if there is one.
         costs: list[JobCost] = []
         for glossary in map(Glossary, plans):
             optimized = optimize(glossary.plan, tuning)
@@ -54,6 +55,8 @@ class Explanation:
             sections.append(_section("Plan after optimizing", step.optimized))
             sections.append(_section("Jobs", step.compiled))
         sections.append(self._complexity())
+        if self.reuse:
+            sections.append(_section("Reuse", "\n".join(self.reuse)))
         if disabled := self._tuning.disabled:  # A rule that is off leaves no reasons in the plan.
             sections.append(f"Rules turned off: {', '.join(sorted(disabled))}")
         return "\n\n".join(sections)
@@ -84,7 +87,8 @@ class Explanation:
             {"written": _nodes(step.written), "optimized": _nodes(step.optimized)}
             for step in self._steps
         ]
-        return {"jobs": jobs, "bounds": account.document(), "steps": steps}
+        reuse = {"reuse": self.reuse} if self.reuse else {}
+        return {"jobs": jobs, "bounds": account.document(), "steps": steps, **reuse}
 
     def styled(self, style: str) -> str:
         """Whole lines of "text", "json" or Graphviz's "dot"."""

@@ -24,6 +24,12 @@ WORKLOADS: dict[str, tuple[str, Callable[[Bench], Path]]] = {
     "adapt_joins": ("tpch/q09.mrf", data.tpch_parquet),
     "sieve_joins": ("tpch/q04.mrf", data.tpch_parquet),
     "ride_totals": ("scripts/rules/shares.mrf", data.links),
+    "gather_statistics": ("tpch/q09.mrf", data.tpch_parquet),
+    "order_joins": ("tpch/q09.mrf", data.tpch_parquet),
+    "transfer_predicates": ("tpch/q17.mrf", data.tpch_parquet),
+    "aggregate_before_joins": ("tpch/q13.mrf", data.tpch_parquet),
+    "join_on_equalities": ("scripts/rules/crossed.mrf", data.tpch_parquet),
+    "join_on_ranges": ("scripts/rules/crossed.mrf", data.tpch_parquet),
     "rescan_inputs": ("tpch/q21.mrf", data.tpch_parquet),
 }
 

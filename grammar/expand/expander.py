@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import ChainMap, Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -44,6 +44,7 @@ class MacroScope:
     macros: dict[str, _Macro] = field(default_factory=dict)
     imported: set[Path] = field(default_factory=set)
     in_macro: bool = False
+    inherited: Mapping[str, _Macro] = field(default_factory=dict)  # These may be defined anew.
 
 
 class Expander:
@@ -241,10 +242,11 @@ def _define(definition: MacroDefinition, scope: MacroScope) -> None:
 
 def _called(call: MacroCall, scope: MacroScope) -> _Macro:
     name = call.name.text
-    if name not in scope.macros:
-        hint = suggestion(name, scope.macros) or "DEFINE or IMPORT it before this line"
+    macros = ChainMap(scope.macros, dict(scope.inherited))
+    if name not in macros:
+        hint = suggestion(name, macros) or "DEFINE or IMPORT it before this line"
         raise reject("unknown-macro", f"there is no macro `{name}`", call.name.span, hint)
-    macro = scope.macros[name]
+    macro = macros[name]
     for verb, formals, actuals in (
         ("takes", macro.definition.parameters, call.arguments),
         ("returns", macro.definition.returns, call.targets),

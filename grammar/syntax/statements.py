@@ -202,3 +202,4 @@ class Script(typing.NamedTuple):
     warnings: tuple[Diagnostic, ...] = ()
     given: tuple[tuple[str, str], ...] = ()
     """The parameters that the caller or a parameter file gave."""
+    macros: tuple[tuple[str, object], ...] = ()

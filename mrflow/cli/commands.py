@@ -11,6 +11,7 @@ import click
 from mrflow.cli.flags import plan_flags, run_flags, script_and_options, script_flags
 from mrflow.display.text import say
 from mrflow.errors import UsageError
+from mrflow.options import read_options
 from mrflow.session.preparation import Extras
 
 # What starts the arguments of `pig`, or of a script that runs by its `#!` line.
@@ -27,10 +28,15 @@ def mrflow() -> None:
 @script_flags
 @plan_flags
 @run_flags
-def run(**flags: Any) -> None:
+@click.option("--watch", is_flag=True, help="Run again when an input or the script changes.")
+def run(watch: bool, **flags: Any) -> None:
     """Run a script."""
     from mrflow.cli.running import run_script
 
+    if watch:
+        from mrflow.cli import watching
+
+        watching.watch(*script_and_options(flags), run_script)
     run_script(*script_and_options(flags))
 
 
@@ -85,6 +91,22 @@ def clean(work_dir: str | None) -> None:
     from mrflow.cli.history import clean_up
 
     clean_up(work_dir)
+
+
+@mrflow.command()
+@click.argument("words", nargs=-1, metavar="[show|clear] DIR")
+@click.option("--cache", "place", metavar="DIR", help="The cache, as `run` takes it.")
+@click.option("--clear", is_flag=True, help="Remove every entry.")
+@click.option("--cache-size", metavar="SIZE", help="Evict entries down to this size.")
+def cache(words: tuple[str, ...], place: str | None, clear: bool, cache_size: str | None) -> None:
+    """Show or clear a cache."""
+    from mrflow.cli.cache import show_cache
+
+    verb, *places = words if words[:1] in (("show",), ("clear",)) else ("show", *words)
+    if len(places := [*places, *filter(None, [place])]) != 1:
+        raise UsageError("name one cache", "as in `mrflow cache DIR` or `mrflow cache clear DIR`")
+    most = read_options({"cache_size": cache_size}, lambda _: "--cache-size").cache_size
+    show_cache(places[0], 0 if clear or verb == "clear" else most)
 
 
 def dispatch(arguments: Sequence[str]) -> None:

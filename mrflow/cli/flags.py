@@ -60,6 +60,7 @@ plan_flags = _together(
     _flag("--without", value="RULE", multiple=True, help="Turn off one rule."),
     _flag("--workers", value="N", help="Worker processes; 0 runs in this process."),
     _flag("--memory", value="SIZE", help="The budget of the whole run, such as 2GB."),
+    _flag("--cache", value="DIR", help="Reuse the work of earlier runs, which is kept here."),
 )
 
 run_flags = _together(
@@ -71,6 +72,7 @@ run_flags = _together(
     _flag("--bad-records", value="FILE", help="Keep the bad records, as JSON lines."),
     _flag("--task-timeout", value="SECONDS", help="End a task that takes longer."),
     _flag("--resume", help="Continue the script's last unfinished run."),
+    _flag("--cache-size", value="SIZE", help="The most that the cache keeps. By default 10GB."),
     _flag("--cluster", value="ADDRESS", help="Run the tasks on this Dask scheduler."),
     _flag("--stats", value="FILE", help="Write the run's statistics, as JSON."),
     _flag("--report", value="FILE", help="Write the status page, as one HTML file."),

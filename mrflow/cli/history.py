@@ -38,7 +38,7 @@ def list_runs(work_dir: str | None) -> None:
 def write_report(prefix: str | None, file: str | None, work_dir: str | None) -> None:
     """Without a file, a pipe gets the page itself, and a terminal the name of a new file."""
     run = history.find_run(prefix, work_dir)
-    content = page(film(History(read_log(run.log)), run.status))
+    content = page(film(History(read_log(run.log)), run.status, time.time()))
     if file == "-" or (file is None and not sys.stdout.isatty()):
         click.echo(content, nl=False)
         return

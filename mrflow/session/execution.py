@@ -23,6 +23,8 @@ from mrflow.runtime.fs import listing, storage
 from mrflow.session.files import Clash, check_apart, check_writable, write_file
 from mrflow.session.preparation import (
     Extras,
+    cache_of,
+    inputs_of,
     is_pig,
     is_read_once,
     lowering,
@@ -34,16 +36,24 @@ from mrflow.stats.document import statistics
 from mrflow.stats.history import History
 
 if TYPE_CHECKING:
+    from mrflow.runtime.driver.placement import Placement
+    from mrflow.session.streaming import Outlet
     from mrflow.status.server import StatusServer
 
 
-class Session:
-    """Whatever follows a run as it goes is one of the `listeners`, and whatever describes it
+class Runner:
+    """One run of one script.
+
+    Whatever follows a run as it goes is one of the `listeners`, and whatever describes it
     afterwards is written in `_account`, for a run that failed too.
     """
 
     def __init__(
-        self, source: Source, options: Options, listeners: Sequence[Listener] = ()
+        self,
+        source: Source,
+        options: Options,
+        listeners: Sequence[Listener] = (),
+        placement: Placement | None = None,
     ) -> None:
         named = {
             "--stats": options.stats,
@@ -64,14 +74,18 @@ class Session:
         self._listeners: list[Listener] = [self._history, *listeners]
         seed = () if options.seed is None else (options.seed,)
         identity = repr((source.text, sorted(options.params.items()), *seed))
-        self._run = RunContext(run_options(options), source.name, identity, self._listeners)
+        self._run = RunContext(
+            run_options(options), source.name, identity, self._listeners, placement
+        )
 
     @property
     def resumable(self) -> bool:
         """Whether it has ended early, and left work that a resume can use."""
         return self._run.resumable
 
-    def run(self, extras: Extras, warn: Callable[[str], None]) -> results.Run:
+    def run(
+        self, extras: Extras, warn: Callable[[str], None], outlet: Outlet | None = None
+    ) -> results.Run:
         """`warn` is told what is doubtful about the script, before any work."""
         try:
             with self._serving() as server, self._run, listing.snapshot():
@@ -79,7 +93,7 @@ class Session:
                     self._history.replay(read_log(self._run.log_path))
                     if server is not None:
                         server.replay(read_log(self._run.log_path))
-                tables = self._perform(extras, warn)
+                tables = self._perform(extras, warn, outlet)
         except Clash:
             raise  # Its report could be the file at stake.
         except BaseException:
@@ -89,36 +103,47 @@ class Session:
             raise
         return results.Run(tables, self._account())
 
-    def _perform(self, extras: Extras, warn: Callable[[str], None]) -> dict[str, results.Table]:
+    def _perform(
+        self, extras: Extras, warn: Callable[[str], None], outlet: Outlet | None
+    ) -> dict[str, results.Table]:
         from mrflow.session.forecast import data_paths, loaded_bytes, registers_python
 
         options, pig = self._options, is_pig(self._source, self._options)
         self._run.hide(options.params)
-        tree = parsed(self._source, options, run_commands=True)
+        tree = parsed(self._source, options, run_commands=True, memory=extras.memory)
+        if cache := cache_of(tree, options, extras.memory):
+            self._run.use_cache(cache)
         # A value that names a file is shown with it, since the files are what a report is about.
         paths = "\n".join(map(storage.redacted, data_paths(tree)))
-        self._run.hide({name: value for name, value in tree.given if value not in paths})
+        hidden = dict(tree.given)
+        earlier = extras.memory.recall(tree, extras.inputs, extras.outputs) if extras.memory else ()
+        for number, each in enumerate(earlier):
+            hidden |= {f"{name}{number}" if name in hidden else name: v for name, v in each.given}
+        self._run.hide({name: value for name, value in hidden.items() if value not in paths})
         check_apart(self._files, data_paths(tree))
         if options.workers is None:
             # A record that crashes a function can be found only if another process runs it.
             shielded = (owns_process() or options.max_bad_records) and registers_python(tree)
             self._run.expect(INLINE_BYTES if shielded else loaded_bytes(tree))
 
-        from mrflow.planner.lowering.guesses import Guesses
         from mrflow.session.performer import Performer
         from mrflow.session.printing import Printer
         from mrflow.session.replanning import Replanner
 
         tuning = tuning_of(options, self._run.task_memory)
         if any(map(is_read_once, extras.inputs.values())):  # A rejected script leaves it unread.
-            lowering(tree, pig, options.seed, extras)(Guesses())
-        lower = lowering(tree, pig, options.seed, extras, self._run.started, consume=True)
-        planner = Replanner(lower, self._run.work, options.resume)
+            lowering(tree, pig, options, extras, inputs_of(extras, pig))(extras.guesses())
+        inputs = inputs_of(extras, pig, consume=True)
+        lower = lowering(tree, pig, options, extras, inputs, self._run.started)
+        planner = Replanner(lower, self._run.work, options.resume, extras.guesses())
         for warning in planner.script.warnings:
             warn(str(warning))
         with data_output() as out:
             printer = Printer(out, options.format, pig)
-            return Performer(self._run, tuning, out, printer).perform(planner)
+            tables = Performer(self._run, tuning, out, printer, outlet).perform(planner)
+        if extras.memory is not None:
+            extras.memory.learn(tree, inputs, extras.functions)
+        return tables
 
     @contextmanager
     def _serving(self) -> Iterator[StatusServer | None]:

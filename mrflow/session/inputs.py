@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -39,10 +40,22 @@ def _frame(table: Any) -> pl.DataFrame:
         return pl.from_pandas(table.reset_index(named) if named else table, nan_to_null=True)
     if hasattr(table, "__arrow_c_stream__"):
         return pl.DataFrame(table)
-    if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
-        return _from_dicts(table)
-    kinds = "a Polars, pandas or Arrow table, or a list of dicts"
+    if type(table).__module__.startswith("pyarrow") and hasattr(table, "to_table"):
+        return pl.DataFrame(table.to_table())  # A dataset, or a scanner of one.
+    if isinstance(table, list | tuple):
+        if table and all(hasattr(each, "__arrow_c_stream__") for each in table):
+            return pl.concat(map(_frame, table))
+        rows = list(map(_as_dict, table))
+        if all(isinstance(row, Mapping) for row in rows):
+            return _from_dicts(rows)
+    kinds = "a Polars, pandas or Arrow table, or a list of dicts or dataclasses"
     raise TypeError(f"expected {kinds}, but found this {type(table).__name__}")
+
+
+def _as_dict(row: Any) -> Any:
+    if dataclasses.is_dataclass(row) and not isinstance(row, type):
+        return dataclasses.asdict(row)
+    return row._asdict() if hasattr(row, "_asdict") else row
 
 
 def _from_dicts(rows: Any) -> pl.DataFrame:

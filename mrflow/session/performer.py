@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import BinaryIO, assert_never
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, BinaryIO, assert_never
 
 import polars as pl
 
 from mrflow.planner.compiler import compile_plan
 from mrflow.planner.compiler.document import job_document
-from mrflow.planner.lowering import actions
+from mrflow.planner.lowering import LATEST, actions
 from mrflow.planner.lowering.volatile import with_kept_rows
 from mrflow.planner.nodes import Keep
 from mrflow.planner.optimizer import Tuning, optimize
 from mrflow.planner.plan import Plan
 from mrflow.results import Table
 from mrflow.runtime.driver.run import RunContext
-from mrflow.runtime.fs import listing
+from mrflow.runtime.events.types import ActionStarted, ScriptPlanned
+from mrflow.runtime.fs import listing, storage
 from mrflow.session.printing import Printer
 from mrflow.session.replanning import Replanner
 
+if TYPE_CHECKING:
+    from mrflow.runtime.scheduling.scheduler import Scheduler
+    from mrflow.session.streaming import Outlet
+
 
 class Performer:
-    def __init__(self, run: RunContext, tuning: Tuning, out: BinaryIO, printer: Printer) -> None:
+    def __init__(
+        self,
+        run: RunContext,
+        tuning: Tuning,
+        out: BinaryIO,
+        printer: Printer,
+        outlet: Outlet | None = None,
+    ) -> None:
+        """An `outlet` gets the last relation's rows as they are computed."""
+        self._outlet = outlet
+        self._streamed: Callable[[], Keep] | None = None
         self._run = run
         self._tuning = tuning
         self._out = out
@@ -34,8 +49,17 @@ class Performer:
         """Returns the relations that the caller asked for."""
         for output in planner.script.untouched:
             self._run.claim(output)
-        planner.carry_out(lambda action: self._perform(action, planner.revision))
-        return {name: self._table(keep) for name, keep in planner.script.kept.items()}
+        self._streamed = lambda: planner.script.kept[LATEST]
+        self._run.tell(ScriptPlanned(list(map(_outlined, planner.script.actions))))
+        planner.carry_out(
+            lambda action: self._perform(action, planner.revision),
+            lambda position: self._run.tell(ActionStarted(position)),
+        )
+        kept = dict(planner.script.kept)
+        if self._outlet is not None:
+            keep = kept.pop(LATEST)
+            self._outlet.offer(keep.schema, self._run.segments(self._exchanges[keep.name]))
+        return {name: self._table(keep) for name, keep in kept.items()}
 
     def _perform(self, action: actions.Action, revision: str) -> None:
         match action:
@@ -60,7 +84,14 @@ class Performer:
         # Each plan is optimized only now, since an earlier step may have written its inputs.
         compiled = compile_plan(optimize(plan, self._tuning), f"p{self._programs + 1}-{revision}")
         jobs = [{"plan": job_document(job), "exchanges": job.exchanges} for job in compiled.jobs]
-        self._run.execute(compiled.program, {"jobs": jobs})
+
+        def hand_on(scheduler: Scheduler) -> None:
+            if self._outlet is not None and self._streamed is not None:
+                keep = self._streamed()
+                exchanges = compiled.kept.get(keep.name, ())
+                self._outlet.offer(keep.schema, scheduler.kept_so_far(exchanges))
+
+        self._run.execute(compiled.program, {"jobs": jobs}, hand_on)
         self._programs += 1  # Only now: a program that is planned again keeps its number.
         self._exchanges |= compiled.kept
 
@@ -90,3 +121,16 @@ class Performer:
 
     def _table(self, keep: Keep) -> Table:
         return Table(pl.concat([keep.schema.empty(), *self._frames(keep)]), keep.schema)
+
+
+def _outlined(action: actions.Action) -> dict[str, Any]:
+    """By the line as it is written, which has no parameter's value in it."""
+    match action:
+        case actions.Compute(outputs):
+            kind, site = "compute", outputs[0].site if outputs else None
+        case actions.FileCommand() | actions.Shell():
+            kind, site = "command", action.site
+        case _:
+            kind, site = "print", None
+    text = storage.redacted(site.text) if site else type(action).__name__.upper()
+    return {"kind": kind, "text": text, "script": site and site.script, "line": site and site.line}

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from mrflow.planner.lowering.guesses import Guesses
     from mrflow.planner.optimizer import Tuning
     from mrflow.planner.plan import Plan
+    from mrflow.runtime.io.base import Input
+    from mrflow.session.memory import Memory
 
 _FILE_NAME = re.compile(r"[^\s;]+\.(mrf|pig)")
 
@@ -38,6 +40,7 @@ class Extras:
     inputs: Mapping[str, Any] = field(default_factory=dict)
     functions: Mapping[str, Any] = field(default_factory=dict)
     outputs: tuple[str, ...] = ()
+    memory: Memory | None = None  # Of the session's earlier scripts.
 
     @staticmethod
     def of(inputs: object, functions: object, outputs: object) -> Extras:
@@ -45,7 +48,21 @@ class Extras:
         kept = tuple(names) if isinstance(names, Iterable) else (names,)
         if not all(isinstance(name, str) for name in kept):
             raise UsageError(f"`outputs` takes names of relations, not {outputs!r}")
-        return Extras(_by_name("inputs", inputs), _by_name("functions", functions), kept)
+        # A script may be lowered more than once, and a generator gives its rows only once.
+        tables = {
+            name: list(table) if isinstance(table, Iterator) and not _is_arrow(table) else table
+            for name, table in _by_name("inputs", inputs).items()
+        }
+        return Extras(tables, _by_name("functions", functions), kept)
+
+    def guesses(self) -> Guesses:
+        from mrflow.planner.lowering.guesses import Guesses
+
+        return Guesses(self.memory.inferred if self.memory else None)
+
+
+def _is_arrow(table: object) -> bool:
+    return is_read_once(table) and hasattr(table, "__arrow_c_stream__")
 
 
 def _by_name(option: str, given: object) -> Mapping[str, Any]:
@@ -78,7 +95,9 @@ def is_pig(source: Source, options: Options) -> bool:
     return options.pig or (source.path is not None and source.path.suffix.lower() == ".pig")
 
 
-def parsed(source: Source, options: Options, *, run_commands: bool) -> syntax.Script:
+def parsed(
+    source: Source, options: Options, *, run_commands: bool, memory: Memory | None = None
+) -> syntax.Script:
     from mrflow.grammar.parser import parse
 
     with _rejecting():
@@ -88,6 +107,7 @@ def parsed(source: Source, options: Options, *, run_commands: bool) -> syntax.Sc
             parameters=options.params,
             parameter_files=options.param_files,
             run_commands=run_commands,
+            macros=memory.macros if memory else None,
         )
 
 
@@ -96,37 +116,41 @@ def is_read_once(table: object) -> bool:
     return hasattr(table, "read_next_batch")
 
 
+def inputs_of(extras: Extras, pig: bool, consume: bool = False) -> dict[str, Input]:
+    """Unless it may `consume` them, those that can be read only once lend just their columns."""
+    if not extras.inputs:
+        return {}
+    from mrflow.session.inputs import input_of
+
+    return {
+        name: input_of(name, t.schema.empty_table() if is_read_once(t) and not consume else t, pig)
+        for name, t in extras.inputs.items()
+    }
+
+
 def lowering(
     script: syntax.Script,
     pig: bool,
-    seed: int | None,
+    options: Options,
     extras: Extras,
+    inputs: Mapping[str, Input],
     started: float | None = None,
-    consume: bool = False,
 ) -> Callable[[Guesses], actions.Script]:
-    """A function that lowers the script. A run calls it again after it has corrected a schema.
-
-    Unless it may `consume` them, inputs that can be read only once lend just their columns.
-    """
+    """A function that lowers the script. A run calls it again after it has corrected a schema."""
     from mrflow.planner.lowering import lower
 
-    inputs = {}
-    if extras.inputs:
-        from mrflow.session.inputs import input_of
-
-        for name, table in extras.inputs.items():
-            unread = is_read_once(table) and not consume
-            inputs[name] = input_of(name, table.schema.empty_table() if unread else table, pig)
-    outputs = tuple(dict.fromkeys(extras.outputs))
+    memory, outputs = extras.memory, tuple(dict.fromkeys(extras.outputs))
     bound = partial(
         lower,
         script,
         pig=pig,
         inputs=inputs,
-        functions=extras.functions,
+        functions={**(memory.functions if memory else {}), **extras.functions},
         outputs=outputs,
         started=started,
-        seed=seed,
+        seed=options.seed,
+        earlier=memory.recall(script, inputs, outputs) if memory else (),
+        store=options.store,
     )
 
     def lowered(guesses: Guesses) -> actions.Script:
@@ -138,10 +162,17 @@ def lowering(
 
 def prepare(source: Source, options: Options, extras: Extras | None = None) -> actions.Script:
     """For `check` and `explain`, which run none of the script's commands."""
-    from mrflow.planner.lowering.guesses import Guesses
+    extras, pig = extras or Extras(), is_pig(source, options)
+    tree = parsed(source, options, run_commands=False, memory=extras.memory)
+    return lowering(tree, pig, options, extras, inputs_of(extras, pig))(extras.guesses())
 
-    tree = parsed(source, options, run_commands=False)
-    return lowering(tree, is_pig(source, options), options.seed, extras or Extras())(Guesses())
+
+def cache_of(script: syntax.Script, options: Options, memory: Memory | None = None) -> str | None:
+    """The option, or else the script's `SET cache`."""
+    from mrflow.grammar.syntax import Set
+
+    settings = (s.value for s in script.statements if isinstance(s, Set) and s.key == "cache")
+    return options.cache or [memory.setting("cache") if memory else None, *settings][-1] or None
 
 
 def plans_of(script: actions.Script) -> list[Plan]:

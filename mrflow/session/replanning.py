@@ -20,12 +20,14 @@ _VERSION = 1  # Of the files in the work folder.
 
 
 class Replanner:
-    def __init__(self, lower: Callable[[Guesses], Script], work: str, resumed: bool) -> None:
+    def __init__(
+        self, lower: Callable[[Guesses], Script], work: str, resumed: bool, guesses: Guesses
+    ) -> None:
         """`lower` lowers the whole script, and `work` is the run's work folder."""
         self._lower = lower
         self._work = work
         self._resumed = resumed
-        self._guesses = Guesses()
+        self._guesses = guesses
         self.script = lower(self._guesses)
 
     @property
@@ -34,9 +36,10 @@ class Replanner:
         corrections = sum(guess.corrections for guess in self._guesses.by_load.values())
         return f"r{corrections}-" if corrections else ""
 
-    def carry_out(self, perform: Callable[[Action], None]) -> None:
+    def carry_out(self, perform: Callable[[Action], None], reach: Callable[[int], None]) -> None:
         position = 0
         while position < len(self.script.actions):
+            reach(position)
             if self._resumed:
                 self._recall(position)
             while wrong := _fault_of(perform, self.script.actions[position]):

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from mrflow.runtime.events.ledger import Ledger
 from mrflow.runtime.events.types import (
+    ActionStarted,
     AttemptEnded,
+    AttemptProgress,
     AttemptStarted,
     Event,
     Notice,
@@ -15,8 +19,11 @@ from mrflow.runtime.events.types import (
     Published,
     RunEnded,
     RunStarted,
+    ScriptPlanned,
     StagePlanned,
 )
+
+_MOST_PROGRESS = 16  # Reports that are kept of one attempt.
 
 
 @dataclass(slots=True)
@@ -27,6 +34,7 @@ class Try:
     start: float
     end: float
     ended: AttemptEnded | None = None
+    progress: list[tuple[float, AttemptProgress]] = field(default_factory=list)
 
 
 class History:
@@ -43,6 +51,8 @@ class History:
         self.published: dict[str, int] = {}  # Rows by target.
         self.planned: dict[str, float] = {}  # When, by stage id.
         self.notices: list[str] = []
+        self.actions: list[dict[str, Any]] = []
+        self.reached: list[float] = []  # When each of them began.
         self.start = self.latest = 0.0
         self.ended: RunEnded | None = None
         for time, event in events:
@@ -57,6 +67,14 @@ class History:
             case AttemptEnded() if event.attempt in self.tries:
                 self.tries[event.attempt].end = time
                 self.tries[event.attempt].ended = event
+            case AttemptProgress() if event.attempt in self.tries:
+                progress = self.tries[event.attempt].progress
+                progress[:] = progress[::2] if len(progress) == _MOST_PROGRESS else progress
+                progress.append((time, event))
+            case ScriptPlanned():
+                self.actions, self.reached = event.actions, []
+            case ActionStarted():
+                self.reached.append(time)
             case Published():
                 self.published[event.target] = event.rows
             case StagePlanned():
@@ -70,3 +88,10 @@ class History:
                 self.programs = [p for p in self.programs if p.program != event.program] + [event]
             case RunEnded():
                 self.ended = event
+
+    @property
+    def bad_causes(self) -> Counter[str]:
+        """With those of the attempt that ended the run, which never became a winner."""
+        ended = (each.ended for each in self.tries.values() if each.start >= self.start)
+        fatal = [e for e in ended if e and self.ended and e.error == self.ended.error]
+        return self.ledger.bad_causes + Counter(fatal[-1].bad if fatal else None)

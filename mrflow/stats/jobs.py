@@ -31,6 +31,7 @@ def job_figures(program: ProgramStarted, history: History) -> Iterator[dict[str,
                     bytes_out[exchange] += size
                     writers[exchange][stage] = None
     steps = {stage["name"]: stage["steps"] for stage in program.stages}
+    places = {s["name"]: {k: s.get(k) for k in ("script", "line")} for s in program.stages}
     for number, planned in enumerate(program.about.get("jobs", ()), 1):
         exchanges = planned["exchanges"]
         stages = by_job[number]
@@ -53,6 +54,7 @@ def job_figures(program: ProgramStarted, history: History) -> Iterator[dict[str,
                 working,
                 {name: writers[name].keys() for name in exchanges},
                 batched=planned["plan"]["reducer"] == "batched",
+                places=places,
             ),
             "sequential": {
                 "bytes": sum(map(_bytes_in_and_out, tasks)),

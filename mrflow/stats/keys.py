@@ -33,10 +33,13 @@ class _Record(NamedTuple):
 
 
 def key_figures(
-    stages: Sequence[StageRecord], writers: Mapping[str, Iterable[StageRecord]], batched: bool
+    stages: Sequence[StageRecord],
+    writers: Mapping[str, Iterable[StageRecord]],
+    batched: bool,
+    places: Mapping[str, Mapping[str, Any]],
 ) -> dict[str, Any]:
     """`writers` has the stages that write each of its shuffles, often the job before's reducers."""
-    hot_keys, key, estimates = _of_reducers(stages, batched)
+    hot_keys, key, estimates = _of_reducers(stages, batched, places)
     mapper, more = _of_mappers(stages, writers)
     return {"hot_keys": hot_keys, "key": key, "mapper": mapper, "estimates": estimates + more}
 
@@ -50,12 +53,12 @@ def hot_key(text: str, records: int) -> dict[str, Any]:
 
 
 def _of_reducers(
-    stages: Sequence[StageRecord], batched: bool
+    stages: Sequence[StageRecord], batched: bool, places: Mapping[str, Mapping[str, Any]]
 ) -> tuple[list[dict[str, Any]], dict[str, Any], list[str]]:
-    found = [pair for stage in stages for pair in _keys_of(stage).items()]
-    hottest: dict[str, int] = {}
-    for text, key in sorted(found, key=lambda pair: (-pair[1].records, pair[0])):
-        hottest.setdefault(text, key.records)
+    found = [((text, s.plan.name), key) for s in stages for text, key in _keys_of(s).items()]
+    hottest: dict[tuple[str, str], dict[str, Any]] = {}
+    for (text, stage), key in sorted(found, key=lambda pair: (-pair[1].records, pair[0])):
+        hottest.setdefault((text, stage), hot_key(text, key.records) | {**places[stage]})
     keys = [key for _, key in found]
     tasks = [(stage.plan.phase, task) for stage in stages for task in stage.done.values()]
     # A batched reducer holds all the records of a key, and a streaming one a record's worth.
@@ -74,7 +77,7 @@ def _of_reducers(
     estimates = ["hot_keys", "key.max_records"] if sampled or shared else []
     estimates += ["key.max_bytes", "key.max_memory_bytes", "key.max_seconds"] if keys else []
     estimates += [] if made.exact else ["key.max_bytes_out"]
-    return [hot_key(*pair) for pair in list(hottest.items())[:_HOT_KEYS]], figures, estimates
+    return list(hottest.values())[:_HOT_KEYS], figures, estimates
 
 
 def _keys_of(stage: StageRecord) -> dict[str, _Key]:

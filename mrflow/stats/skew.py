@@ -46,13 +46,13 @@ def held_up(
         text, records, _ = next(iter(last.measurements["hot_keys"]), (None, 0, 0))
         runner_up = seconds(others[0]) if others else 0.0
         # An only reducer outlasts nobody, unless one key is why there are no others.
-        if seconds(last) > 2 * runner_up and (others or 2 * records > last.records_in):
+        if seconds(last) > 2 * runner_up and (others or 2 * records > last.records_in > 1):
             waits.append((seconds(last) - runner_up, last, text, records))
     waited = sum(wait[0] for wait in waits)
     if waited < max(_NOTICEABLE_SECONDS, _NOTICEABLE_SHARE * job_seconds):
         return None
     _, last, text, records = max(waits, key=lambda wait: wait[0])
-    blamed = records >= _BLAMED_SHARE * last.records_in
+    blamed = records >= max(2, _BLAMED_SHARE * last.records_in)
     return {
         "stage": last.stage,
         "task": last.task,

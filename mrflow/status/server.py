@@ -40,9 +40,8 @@ class StatusServer:
         self._queued: deque[tuple[float, Event]] = deque()
         self._lock = threading.Lock()
         self._pause = _PAUSE_SECONDS
-        self._watched = False
+        self._tabs: dict[str, float] = {}  # Those yet to hear the ending, and when each last asked.
         self._closing = threading.Event()
-        self._ending_sent = threading.Event()
 
     def __call__(self, time: float, event: Event) -> None:
         self._queued.append((time, event))
@@ -56,11 +55,12 @@ class StatusServer:
         return self
 
     def __exit__(self, *failure: object) -> None:
-        """An open page is first told how the run ended, and then stays as a report."""
+        """Each open page is first told how the run ended, and then stays as a report."""
         self._closing.set()
         try:
-            if self._watched:
-                self._ending_sent.wait(_FAREWELL_SECONDS + self._pause / _PAUSE_PER_WORK)
+            patience = _FAREWELL_SECONDS + self._pause
+            while any(time.monotonic() < at + patience for at in list(self._tabs.values())):
+                time.sleep(0.02)
         finally:
             self._server.shutdown()
             self._server.server_close()
@@ -81,15 +81,16 @@ class StatusServer:
             self._pause = max(_PAUSE_SECONDS, _PAUSE_PER_WORK * (time.thread_time() - began))
         return made
 
-    def next_film(self) -> dict[str, Any]:
+    def next_film(self, tab: str) -> dict[str, Any]:
         """After a pause, which the end of the run cuts short."""
-        self._watched = True
+        if tab in self._tabs or not self._closing.is_set():
+            self._tabs[tab] = time.monotonic()
         self._closing.wait(self._pause)
         return self.film()
 
-    def sent(self, film: dict[str, Any]) -> None:
+    def sent(self, tab: str, film: dict[str, Any]) -> None:
         if film["status"] != "running":
-            self._ending_sent.set()
+            self._tabs.pop(tab, None)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -103,7 +104,8 @@ class _Handler(BaseHTTPRequestHandler):
             super().__init__(*connection)
 
     def do_GET(self) -> None:
-        secret, _, path = self.path.partition("?")[0].removeprefix("/").partition("/")
+        whole, _, tab = self.path.partition("?")
+        secret, _, path = whole.removeprefix("/").partition("/")
         if not _LOOPBACK.fullmatch(",".join(self.headers.get_all("Host", ()))):
             self.send_error(HTTPStatus.FORBIDDEN, "This page is served to 127.0.0.1 or localhost")
         elif not secrets.compare_digest(secret.encode(), self._status.secret.encode()):
@@ -111,9 +113,9 @@ class _Handler(BaseHTTPRequestHandler):
         elif path == "":
             self._send("text/html; charset=utf-8", page(self._status.film(), live=True))
         elif path == "film.json":
-            latest = self._status.next_film()
+            latest = self._status.next_film(tab)
             self._send("application/json", as_json(latest).encode())
-            self._status.sent(latest)
+            self._status.sent(tab, latest)
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 

@@ -7,6 +7,8 @@ any moment. `assets/moment.js` reads this.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from os.path import basename
 from typing import Any
 
 from mrflow.display.text import harmless, one_line
@@ -27,13 +29,20 @@ def film(history: History, status: str, now: float | None = None) -> dict[str, A
     jobs = [job for program in history.programs for job in _outlines(program, history)]
     shuffled = {name for job in jobs for name in job["exchanges"]}
     stages = history.ledger.stages
+    going = bool(history.start) and not history.ended and status == "running"
     return {
         "run": stats["run"],
         "script": one_line(stats["script"] or ""),
         "status": history.ended.status if history.ended else status,
         "error": _error(stats["error"]),
         "started": history.start,
-        "seconds": stats["seconds"] if history.ended or now is None else _at(now, history),
+        "seconds": _at(now, history) if now and going else stats["seconds"],
+        "open_ended": not history.ended and not (now and going),  # Its log stops short of its end.
+        "actions": [
+            [each["kind"], one_line(each["text"]), _place(each), time and _at(time, history)]
+            for each, time in zip_longest(history.actions, history.reached[: len(history.actions)])
+        ],
+        "fatal_bad": _counts(history.bad_causes - history.ledger.bad_causes),
         "notices": [harmless(redacted(text)) for text in history.notices],
         "outputs": [[one_line(name), rows] for name, rows in history.published.items()],
         "python": [each | {"function": one_line(each["function"])} for each in stats["python"]],
@@ -66,6 +75,7 @@ def _outlines(program: ProgramStarted, history: History) -> Iterator[dict[str, A
                     "phase": stage["phase"],
                     "source": one_line(stage["source"]),
                     "looped": bool(stage["loops"]),
+                    "limits": stage.get("limits", []),
                 }
                 for stage in stages
             ],
@@ -77,9 +87,9 @@ def _figures(job: Mapping[str, Any]) -> dict[str, Any]:
     blamed = last and last["hot_key"]
     return {
         **{name: job[name] for name in ("number", *_FIGURES, *_COMPLEXITY)},
-        "hot_keys": [[one_line(key["text"]), key["records"]] for key in job["hot_keys"]],
+        "hot_keys": [[one_line(k["text"]), k["records"], _place(k)] for k in job["hot_keys"]],
         "held_up": last and [last["seconds"], blamed and one_line(blamed["text"])],
-        "operators": [[o["line"], one_line(o["text"]), o["records_in"]] for o in job["operators"]],
+        "operators": [[_place(o), one_line(o["text"]), o["records_in"]] for o in job["operators"]],
     }
 
 
@@ -102,8 +112,18 @@ def _winner(task: TaskDone, stage: StageRecord, shuffled: set[str], history: His
         _at(attempt.end if attempt else 0.0, history),
         0 if stage.plan.phase == "sample" else task.measurements["input_bytes"],
         sum(size for name, (_, size) in task.written.items() if name in shuffled),
-        *([[one_line(name), count] for name, count in each.items()] for each in counts),
+        task.measurements["source_records"],
+        *map(_counts, counts),
     ]
+
+
+def _counts(counts: Mapping[str, int]) -> list[list[str]]:
+    """As text, since a number of JavaScript's would round one past 2^53."""
+    return [[one_line(name), str(count)] for name, count in counts.items()]
+
+
+def _place(thing: Mapping[str, Any]) -> str:
+    return f"{one_line(basename(thing['script']))}:{thing['line']}" if thing.get("line") else ""
 
 
 def _attempts(history: History) -> Iterator[list[Any]]:
@@ -120,6 +140,7 @@ def _attempts(history: History) -> Iterator[list[Any]]:
                 ended and _at(attempt.end, history),
                 ended and ended.status,
                 ended and _error(ended.error),
+                [[_at(time, history), *figures[1:]] for time, figures in attempt.progress],
             ]
 
 

@@ -54,7 +54,7 @@ def _reducer(node: Join) -> JoinReducer:
 def _reduce(node: Join, names: dict[Side, tuple[str, ...]], builder: Builder) -> Cursor:
     """The stage that joins the exchanges of the two sides."""
     one_each = node.placement.parallel is not None
-    source = Shuffled((names["left"], names["right"]), _reducer(node), one_each)
+    source = Shuffled((names["left"], names["right"]), _reducer(node), one_each, site=node.site)
     return builder.stage(source, "reduce")
 
 
@@ -154,5 +154,6 @@ def _shuffle_by_choice(node: Join, chooser: Expr, streams: Streams, builder: Bui
         )
         schemas.append(Schema((*rows.schema.fields, Field(name, LONG))))
     reducer = replace(_reducer(node), schemas=(schemas[0], schemas[1]))
-    tip = builder.stage(Shuffled(tuple(sides), reducer, parallel is not None), "reduce")
+    source = Shuffled(tuple(sides), reducer, parallel is not None, site=node.site)
+    tip = builder.stage(source, "reduce")
     return tip.then(Project(passing(node), site=node.site))

@@ -66,11 +66,12 @@ def _can_sample_input(tip: Cursor) -> bool:
 
 
 def limit(node: n.Limit, builder: Builder) -> Stream:
-    stream, stops = builder.stream(node.input), _can_stop(node, builder)
+    stream, alone = builder.stream(node.input), _can_stop(node, builder)
+    stops = alone or _all_stop(node, builder)
     if len(stream) == 1 and stream[0].draft.single:
         return builder.add_to(stream, Take(node.count, stops, site=node.site))
     stream = builder.add_to(stream, Take(node.count, stops, site=node.site))
-    if stops and isinstance(node.count, Literal):
+    if alone and isinstance(node.count, Literal):
         stream[0].draft.enough = node.count.value
     return [builder.in_one_task(stream).then(Take(node.count, site=node.site))]
 
@@ -84,6 +85,20 @@ def _can_stop(node: n.Limit, builder: Builder) -> bool:
             return isinstance(below, n.Load) or (sorts and movable)
         below, movable = below.input, movable and below.movable
     return False
+
+
+def _all_stop(node: n.Limit, builder: Builder) -> bool:
+    """Whether every row of its LOAD is on its way to some LIMIT, as under ILLUSTRATE."""
+    below = node.input
+    while isinstance(below, n.RowWise):
+        below = below.input
+    waiting = list(builder.plan.consumers[below])
+    for each in waiting:
+        if isinstance(each, n.Project | n.Filter | n.Flatten) and each.fused:
+            waiting += builder.plan.consumers[each]
+        elif not isinstance(each, n.Limit):
+            return False
+    return isinstance(below, n.Load)
 
 
 def rank(node: n.Rank, builder: Builder) -> Stream:

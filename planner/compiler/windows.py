@@ -25,6 +25,7 @@ def window(node: n.Window, builder: Builder) -> Stream:
     if node.limit is not None and node.limit <= MOST_CONTENDERS:
         first = node.order[0] if node.order else None
         stream = builder.add_to(stream, Contenders(node.keys, first, node.limit, site=node.site))
-    tip = builder.stage(Shuffled((builder.write_by_hash(stream, node.keys),), reducer), "reduce")
+    source = Shuffled((builder.write_by_hash(stream, node.keys),), reducer, site=node.site)
+    tip = builder.stage(source, "reduce")
     tip.draft.volatile |= not node.movable
     return builder.ran_as(node, replace(node, in_place=False), [tip])

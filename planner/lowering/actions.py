@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import field
+
 from mrflow.grammar.diagnostics import Diagnostic
 from mrflow.planner.nodes import Keep, Node, Store
 from mrflow.runtime.core.frozen import frozen
@@ -77,3 +80,4 @@ class Script:
     warnings: tuple[Diagnostic, ...]
     # The outputs whose targets no earlier command could remove, and so must not exist at the start.
     untouched: tuple[Output, ...] = ()
+    aliases: Mapping[str, Node] = field(default_factory=dict)  # As they stand at the end.

@@ -72,8 +72,8 @@ def set_(context: Context, written: syntax.Set) -> None:
             ) from None
     elif context.pig:  # Nearly all of these are for Hadoop.
         context.properties[written.key] = written.value
-    elif written.key != "job.name":
-        hint = suggestion(written.key, (_PARALLEL, _ZONE))
+    elif written.key not in ("job.name", "cache"):
+        hint = suggestion(written.key, (_PARALLEL, _ZONE, "cache"))
         context.warn("unknown-setting", f"`{written.key}` has no effect", written.span, hint)
 
 

@@ -70,6 +70,7 @@ class Context:
         self.loop_checks: list[Node] = []  # What tests the ASSERTs in its body. They have no rows.
         self.rounds: list[Node] = []  # For each loop around here, one row with its round's number.
         self.seed: int | None = None
+        self.unstored: dict[str, Node] | None = None  # By target, if STOREs are not carried out.
         self.draws = count(1)  # Tells apart the places that draw numbers from one seed.
         self.reduced: set[Node] = set()  # The relations that Pig would have from its reducers.
         self.schedule = Schedule()

@@ -5,7 +5,7 @@ By then, earlier statements may have replaced or removed the files, so no LOAD i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
@@ -25,6 +25,8 @@ MOST_CORRECTIONS = 6  # Of one LOAD. No type can be widened that often, so its f
 # A rejected script may need a key that the sample missed. It more often has a typing error, for
 # which nobody wants to wait until a large input has been read.
 SURVEYED_WHEN_REJECTED = 256 << 20
+_MOST_INFERRED = 256
+Inferred = dict[Hashable, tuple[FileInput, str]]  # Inputs of earlier scripts, with fingerprints.
 _PROBE = Field("a column that the sample missed", STRING)
 
 
@@ -45,18 +47,19 @@ class Guess:
 
 
 class Guesses:
-    def __init__(self) -> None:
+    def __init__(self, inferred: Inferred | None = None) -> None:
+        self._inferred = inferred
         self.by_load: dict[int, Guess] = {}  # The LOADs are numbered as they are lowered.
         self._others: dict[int, Input] = {}
         self._numbers = count()
         self._probing = False
         self._probed = False
 
-    def input(self, open_: Callable[[], Input]) -> Input:
-        """The input of the next LOAD."""
+    def input(self, open_: Callable[[], Input], spelling: Hashable = None) -> Input:
+        """The input of the next LOAD. Those of one `spelling` open alike while the files last."""
         number = next(self._numbers)
         if number not in self.by_load and number not in self._others:
-            source = open_()
+            source = open_() if spelling is None else self._recalled(open_, spelling)
             if isinstance(source, FileInput) and isinstance(source.reader, Guessing):
                 self.by_load[number] = Guess(source)
             else:
@@ -66,6 +69,19 @@ class Guesses:
         return (
             _with_probe(guess.first) if self._probing and guess.may_lack_columns else guess.current
         )
+
+    def _recalled(self, open_: Callable[[], Input], spelling: Hashable) -> Input:
+        if (known := self._inferred) is None:
+            return open_()
+        if (found := known.pop(spelling, None)) is None or found[0].fingerprint() != found[1]:
+            source = open_()
+            if not (isinstance(source, FileInput) and isinstance(source.reader, Guessing)):
+                return source
+            found = source, source.fingerprint()
+        known[spelling] = found
+        for oldest in list(known)[:-_MOST_INFERRED]:
+            known.pop(oldest, None)
+        return replace(found[0])
 
     def lower(self, lower: Callable[[], Script]) -> Script:
         """`lower` lowers the script, with these as the guesses of its context."""

@@ -69,6 +69,9 @@ def store(context: Context, written: syntax.Store, relation: Relation) -> None:
     if written.mode is not None:
         with located(written.path.span):
             output = with_mode(output, written.mode)
+    if context.unstored is not None:
+        context.unstored[target.rstrip("/")] = relation.node
+        return
     stored = Store(node, output, site=context.here, alias=relation.alias)
     context.schedule.store(stored, target, Written(written, schema, folders, target))
 

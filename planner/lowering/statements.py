@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import reject, suggestion
@@ -31,6 +31,14 @@ LATEST = "@"
 """Among `outputs`, the last relation or table."""
 
 
+class Earlier(NamedTuple):
+    """Statements of a script that has run before, and the caller's inputs that came with them."""
+
+    statements: tuple[syntax.Statement, ...]
+    inputs: Mapping[str, Input]
+    given: tuple[tuple[str, str], ...] = ()  # Its parameters.
+
+
 def lower(
     parsed: syntax.Script,
     *,
@@ -41,29 +49,38 @@ def lower(
     started: float | None = None,
     guesses: Guesses | None = None,
     seed: int | None = None,
+    earlier: Sequence[Earlier] = (),
+    store: bool = True,
 ) -> actions.Script:
     """Resolves every name and type, or raises `Rejected`. It runs nothing and changes no file.
 
     `inputs` are relations that exist from the start, and `outputs` the aliases to keep at the end.
     `started` is the Unix time that NOW() gives, by default the present.
     `guesses` has the inputs of the LOADs, if the script has been lowered before.
+    `earlier` are definitions that it may use. Unless it may `store`, it has no STORE or command.
     """
     now = None if started is None else datetime.fromtimestamp(started, UTC)
     context = Context(pig, machine_zone() if pig else "UTC", now)
     context.guesses = guesses or context.guesses
     context.seed = None if seed is None else seed % 2**63
-    context.warnings += parsed.warnings
+    context.unstored = None if store else {}
     context.here = Site("<input>", 1, "")
     walker = _Walker(context, functions)
-    for name, source in inputs.items():
-        walker.start_with(name, Load(source, site=Site(f"<input {name}>", 1, ""), alias=name))
+    for each in earlier:
+        walker.start_with(each.inputs)
+        walker.statements(each.statements)
+    context.warnings[:] = parsed.warnings
+    walker.start_with(inputs)
     walker.statements(parsed.statements)
     kept = {name: walker.keep(name) for name in outputs}
     schedule = context.schedule
     schedule.flush(last=True)
     latest = walker.latest()
+    named = dict(context.namespace.aliases)
     steps = tuple(compute_once(schedule.actions))
-    return actions.Script(steps, kept, latest, tuple(context.warnings), tuple(schedule.untouched))
+    return actions.Script(
+        steps, kept, latest, tuple(context.warnings), tuple(schedule.untouched), named
+    )
 
 
 class _Walker:
@@ -89,11 +106,13 @@ class _Walker:
         others = [each.node for each in self._history if each.alias != alias]
         return given in upstream([node, *others, *schedule.outputs()])
 
-    def start_with(self, alias: str, node: Node) -> None:
-        self._given[alias] = node
-        self._context.namespace.aliases[alias] = node
-        self._context.namespace.latest = Relation(node, alias)
-        self._history.append(Relation(node, alias))
+    def start_with(self, inputs: Mapping[str, Input]) -> None:
+        self._given = {}
+        for alias, source in inputs.items():
+            node = Load(source, site=Site(f"<input {alias}>", 1, ""), alias=alias)
+            self._given[alias] = self._context.namespace.aliases[alias] = node
+            self._context.namespace.latest = Relation(node, alias)
+            self._history.append(Relation(node, alias))
 
     def statements(self, statements: Sequence[syntax.Statement]) -> None:
         for statement in statements:
@@ -179,11 +198,15 @@ class _Walker:
                 context.namespace.commands[name.text] = written
             case syntax.Set():
                 commands.set_(context, written)
+            case syntax.Shell() if context.unstored is not None:
+                pass
+            case syntax.FileCommand(command) if context.unstored is not None and command != "cd":
+                pass
             case syntax.FileCommand():
                 commands.file_command(context, written)
-            case syntax.Shell(command):
+            case syntax.Shell(line):
                 folder = context.schedule.folder
-                context.schedule.command(actions.Shell(command.text, folder, context.here))
+                context.schedule.command(actions.Shell(line.text, folder, context.here))
             case syntax.RunScript(_, statements, False):
                 self.statements(statements)
             case syntax.RunScript(_, statements, True):

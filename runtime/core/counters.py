@@ -19,6 +19,7 @@ class Tally:
     # By the name of the user's function. The seconds are CPU time inside it.
     python_calls: Counter[str] = field(default_factory=Counter)
     python_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    python_waited: float = 0.0  # By the clock, in all of them.
 
     # For watching a running attempt: bytes of files, and the results of the calls under way.
     bytes_read: int = 0
@@ -28,6 +29,7 @@ class Tally:
         self.counters.update(other.counters)
         self.warnings.update(other.warnings)
         self.python_calls.update(other.python_calls)
+        self.python_waited += other.python_waited
         for name, seconds in other.python_seconds.items():
             self.python_seconds[name] += seconds
 

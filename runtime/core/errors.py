@@ -7,6 +7,8 @@ from typing import Any
 class Error(Exception):
     """The base of every failure that mrflow raises on purpose."""
 
+    original: Any = None  # The exception of the user's that caused it, as `user_errors.Original`.
+
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(message, hint)
         self.message = message
@@ -14,6 +16,10 @@ class Error(Exception):
 
     def __str__(self) -> str:
         return f"{self.message}\n  hint: {self.hint}" if self.hint else self.message
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows. The frames of mrflow would say nothing that the message does not."""
+        return f"mrflow.{type(self).__name__}: {self}".splitlines()
 
 
 class UsageError(Error):

@@ -25,6 +25,7 @@ class Thresholds:
     first_retry_seconds = 0.25  # After an I/O error. It doubles.
     straggler_seconds = 2.0  # Below this, replacing the loser's worker costs more.
     lone_straggler_seconds = 5.0  # For a task with no others to compare it to.
+    inline_seconds = 0.25  # In Python functions, after which a small run starts workers.
     kept_runs = 200  # In the list of past runs.
 
 

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import importlib
 import os
+import pickle
 import re
 import reprlib
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
+from importlib import import_module
 from typing import Any, NamedTuple
+
+from mrflow.runtime.core.errors import Error
 
 HEADING = "Traceback (most recent call last):\n"  # A bad record shows such a detail whole.
 
@@ -22,6 +27,8 @@ _OURS = (
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 120
+_MOST_KEPT = 256
+_worded: dict[str, BaseException] = {}  # The running attempt's exceptions, by their tracebacks.
 
 
 class Fault(NamedTuple):
@@ -46,8 +53,43 @@ def raised(name: str, error: BaseException, arguments: Sequence[Any] = ()) -> Fa
     return Fault(f"{name} raised {type(error).__name__}", user_traceback(error) + call)
 
 
+class Original:
+    """An exception of the user's, which may come from a worker if it can be pickled."""
+
+    def __init__(self, error: BaseException | None, pickled: bytes = b"") -> None:
+        self._error, self._pickled = error, pickled
+
+    def get(self) -> BaseException | None:
+        with suppress(Exception):
+            self._error = self._error or pickle.loads(self._pickled)
+        return self._error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with suppress(Exception):
+            self._pickled = self._pickled or import_module("cloudpickle").dumps(self._error)
+        return Original, (None, self._pickled)
+
+
+def attach(failure: Error) -> None:
+    """Gives a failure the user's exception whose traceback it shows."""
+    shown = getattr(getattr(failure, "record", None), "detail", None) or failure.message
+    found = (error for text, error in list(_worded.items()) if text in shown)
+    failure.original = failure.original or Original(next(found, None))
+
+
+def forget() -> None:
+    _worded.clear()
+
+
 def user_traceback(error: BaseException) -> str:
     """As Python prints it, without the frames of mrflow."""
+    text = _traceback(error)
+    if len(_worded) < _MOST_KEPT:
+        _worded.setdefault(text, error)
+    return text
+
+
+def _traceback(error: BaseException) -> str:
     if error.__cause__ or error.__context__ or isinstance(error, BaseExceptionGroup):
         whole = traceback.TracebackException.from_exception(error)
         link: traceback.TracebackException | None = whole

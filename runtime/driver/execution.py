@@ -2,42 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.data.bad_records import WrongGuess
 from mrflow.runtime.driver import resume
+from mrflow.runtime.driver.cutting import calls_per_row, cutter
 from mrflow.runtime.driver.fingerprints import fingerprints, outline
 from mrflow.runtime.driver.journal import Journal
 from mrflow.runtime.driver.loop import Driver, with_retries
+from mrflow.runtime.driver.options import Options
+from mrflow.runtime.driver.placement import Placement
 from mrflow.runtime.events.types import Notice, ProgramStarted, Published, StagesReset
+from mrflow.runtime.executors import sizing
 from mrflow.runtime.executors.base import Executor
 from mrflow.runtime.executors.probe import versions
-from mrflow.runtime.executors.sizing import UNKNOWN_BYTES
 from mrflow.runtime.fs import storage
-from mrflow.runtime.io.base import Input, Output, Part
+from mrflow.runtime.io.base import Output, Part
 from mrflow.runtime.io.outputs.joining import delegating
-from mrflow.runtime.scheduling.results import Diverged
+from mrflow.runtime.scheduling.results import Diverged, as_its_source_would
 from mrflow.runtime.scheduling.scheduler import Scheduler
 from mrflow.runtime.scheduling.unrolling import stages_in
 from mrflow.runtime.shuffle.context import Settings
 from mrflow.runtime.shuffle.job import Program
 
-
-def _inputs(program: Program) -> Iterable[Input]:
-    return {id(i): i for stage, _ in stages_in(program.parts) for i in stage.source.inputs}.values()
+if TYPE_CHECKING:
+    from mrflow.runtime.driver.reuse.tasks import Reuse
 
 
 def input_bytes(program: Program) -> int:
-    sizes = (each.size() for each in _inputs(program))
-    return sum(UNKNOWN_BYTES if size is None else size for size in sizes)
+    sizes = (each.size() for each in program.inputs)
+    return sum(sizing.UNKNOWN_BYTES if size is None else size for size in sizes)
 
 
-def growth(program: Program) -> int:
-    return max((stage.pipeline.growth() for stage, _ in stages_in(program.parts)), default=1)
+def is_slow(program: Program) -> bool:
+    """Whether it may take long however small its input."""
+    return any(calls_per_row(stage) for stage, _ in stages_in(program.parts))
+
+
+def settings_for(
+    program: Program, options: Options, placement: Placement, slots: int, run: str, work: str
+) -> Settings:
+    size, budget = input_bytes(program), placement.budget
+    growth = max((stage.pipeline.growth() for stage, _ in stages_in(program.parts)), default=1)
+    split = options.split_size or sizing.split_size(size, slots)
+    partitions = sizing.partitions(size * growth, split, slots, budget.task)
+    return Settings(
+        *(run, work, budget.task, split, partitions, slots),
+        *(options.max_bad_records, options.bad_records is not None),
+        reserve=budget.reserve,
+        cache=options.cache and storage.absolute(options.cache),
+        split_size_given=options.split_size is not None,
+        placement=placement.id,
+    )
 
 
 class Execution:
@@ -58,14 +78,30 @@ class Execution:
         self._serials = serials
         self._label = f"computed program {number}"
         self._position = journal.position
+        self._reuse: Reuse | None = None
+        if settings.cache is not None:
+            from mrflow.runtime.driver.reuse import tasks
+            from mrflow.runtime.fs.cache import Cache
+
+            self._reuse = tasks.Reuse(Cache(settings.cache), program, settings, self._notify)
+            self._settings = self._reuse.settings
+        self._cut = cutter(program, self._reuse.pieces if self._reuse else as_its_source_would)
+
+    def _notify(self, text: str) -> None:
+        self._journal.emit(Notice(text))
 
     def compute(
-        self, executor: Executor, timeout: float | None, about: Mapping[str, Any]
+        self,
+        executor: Executor,
+        timeout: float | None,
+        about: Mapping[str, Any],
+        watch: Callable[[Scheduler], None] | None = None,
     ) -> Scheduler:
         """Returns the finished scheduler, which knows the winners."""
         scheduler = self._take_up(executor, about)
         while True:
-            driver = Driver(scheduler, executor, self._settings, self._journal.emit_all, timeout)
+            how = (self._settings, self._journal.emit_all, timeout, self._reuse, watch)
+            driver = Driver(scheduler, executor, *how)
             try:
                 scheduler.begin()
                 driver.drive()
@@ -77,14 +113,14 @@ class Execution:
             except Diverged:
                 driver.abandon()
                 self._start_over()
-                scheduler = Scheduler(self._program, self._settings, self._serials)
+                scheduler = Scheduler(self._program, self._settings, self._serials, cut=self._cut)
 
     def replaced_input(self) -> Output | None:
         """An output that replaces a file from which this program may have skipped bad records."""
         records = (r for r in self._journal.ledger.records.values() if r.program == self._number)
         if not any(done.bad for record in records for done in record.done.values()):
             return None
-        paths = [path for each in _inputs(self._program) for path in each.paths()]
+        paths = [path for each in self._program.inputs for path in each.paths()]
         outputs = (each.output for each in self._program.publications)
         return next((output for output in outputs if any(map(output.replaces, paths))), None)
 
@@ -128,8 +164,11 @@ class Execution:
             sealed = sealed and not changed
             if any(record.program == self._number for record in ledger.records.values()):
                 self._settings = replace(self._settings, partitions=earlier.settings["partitions"])
+                if self._reuse is not None:
+                    self._reuse.settings = self._settings
             resume.sweep(self._settings.work, ledger)
         shown = {**asdict(self._settings), "work": storage.redacted(self._settings.work)}
+        shown["cache"] = self._settings.cache and storage.redacted(self._settings.cache)
         how = (shown, executor.name, outline(self._program))
         journal.emit(ProgramStarted(self._number, *how, versions(), prints, dict(about)))
         if sealed:
@@ -142,7 +181,7 @@ class Execution:
 
     def _scheduler(self, trust_parts: bool) -> Scheduler:
         memory = resume.Memory(self._journal.ledger, self._settings, trust_parts)
-        return Scheduler(self._program, self._settings, self._serials, memory.recall)
+        return Scheduler(self._program, self._settings, self._serials, memory.recall, self._cut)
 
     def _is_sealed(self) -> bool:
         """Whether an earlier try began to publish, and what it published is still there."""

@@ -15,7 +15,7 @@ from mrflow.runtime.data.batches import Site
 from mrflow.runtime.fs import storage
 from mrflow.runtime.io.base import Input
 from mrflow.runtime.scheduling.unrolling import stages_in
-from mrflow.runtime.shuffle.job import Program, Step
+from mrflow.runtime.shuffle.job import Program, Stage, Step
 
 _CODE = ("mrflow.runtime.udf.code", "Code")  # By name, since most runs never import it.
 _PLAIN = (type(None), bool, int, float, str, bytes, range)
@@ -32,21 +32,26 @@ def outline(program: Program) -> list[dict[str, Any]]:
             "reads": list(stage.reads),
             "writes": list(stage.writes),
             "loops": [loop.name for loop in loops],
+            "limits": [loop.limit for loop in loops],
+            **_place(stage.source.place),
         }
         for stage, loops in stages_in(program.parts)
     ]
 
 
 def _step(step: Step) -> dict[str, Any]:
-    script, line = (step.site.script, step.site.line) if step.site else (None, None)
-    return {"text": storage.redacted(str(step)), "script": script, "line": line}
+    return {"text": storage.redacted(str(step)), **_place(step.site)}
+
+
+def _place(site: Site | None) -> dict[str, Any]:
+    return {"script": site and site.script, "line": site and site.line}
 
 
 def fingerprints(program: Program) -> dict[str, dict[str, Any]]:
     """For each stage's name: a digest of its plan, and one of each function and input in it."""
     found, known = {}, dict[int, str]()
     for stage, loops in stages_in(program.parts):
-        digester = _Digester()
+        digester = Digester()
         around = [(loop.name, loop.carries, loop.limit, loop.until) for loop in loops]
         plan = digester.digest((stage, around))
         inputs: dict[str, str] = {}
@@ -54,9 +59,16 @@ def fingerprints(program: Program) -> dict[str, dict[str, Any]]:
             if id(each) not in known:
                 known[id(each)] = _contents(each)
             name = storage.redacted(str(each))
-            inputs[name] = _hashed(inputs.get(name, "") + known[id(each)])
+            inputs[name] = hashed(inputs.get(name, "") + known[id(each)])
         found[stage.name] = {"plan": plan, "code": digester.code, "inputs": inputs}
     return found
+
+
+def codes_in(stage: Stage) -> list[Any]:
+    """The `Code` of each of the user's functions in it."""
+    digester = Digester()
+    digester.digest(stage)
+    return digester.codes
 
 
 def _contents(source: Input) -> str:
@@ -65,7 +77,7 @@ def _contents(source: Input) -> str:
     return "unreadable"
 
 
-class _Digester:
+class Digester:
     """Equal plans digest alike in any process, which their pickles do not.
 
     A value that it cannot see through may digest differently each time. That only costs a resume
@@ -74,6 +86,7 @@ class _Digester:
 
     def __init__(self) -> None:
         self.code: dict[str, str] = {}
+        self.codes: list[Any] = []
         self.inputs: list[Input] = []
         self._seen: dict[int, tuple[object, str]] = {}  # The value is kept so that its id is.
 
@@ -84,7 +97,7 @@ class _Digester:
             self._seen[id(value)] = (value, "cycle")
             parts = [self.digest(part) for part in self._parts(value)]
             parts = sorted(parts) if isinstance(value, Set) else parts
-            seen = self._seen[id(value)] = (value, _hashed(repr((type(value).__name__, parts))))
+            seen = self._seen[id(value)] = (value, hashed(repr((type(value).__name__, parts))))
         return seen[1]
 
     def _parts(self, value: Any) -> list[Any]:
@@ -97,13 +110,14 @@ class _Digester:
             self.inputs.append(value)
             return [str(value), value.schema]
         if (kind.__module__, kind.__name__) == _CODE:
-            self.code[value.name] = _hashed(self.code.get(value.name, "") + value.fingerprint)
+            self.code[value.name] = hashed(self.code.get(value.name, "") + value.fingerprint)
+            self.codes.append(value)
             return [value.name]
         if isinstance(value, type | types.ModuleType):
             return [getattr(value, "__module__", None), value.__name__]
         if dataclasses.is_dataclass(value):
-            hashed = (f for f in dataclasses.fields(value) if f.metadata != UNHASHED)
-            return [kind, *(getattr(value, f.name, None) for f in hashed)]
+            counted = (f for f in dataclasses.fields(value) if f.metadata != UNHASHED)
+            return [kind, *(getattr(value, f.name, None) for f in counted)]
         if isinstance(value, Mapping):
             return list(value.items())
         if isinstance(value, types.FunctionType):
@@ -129,5 +143,5 @@ def _state(value: Any) -> list[Any]:
     return [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
 
 
-def _hashed(text: str) -> str:
+def hashed(text: str) -> str:
     return xxh3_128_hexdigest(text.encode(errors="backslashreplace"))

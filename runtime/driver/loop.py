@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from mrflow.runtime.events.types import AttemptProgress, Event
 from mrflow.runtime.executors.base import Died, Ended, Executor, Report, Stalled, Started
@@ -17,6 +17,9 @@ from mrflow.runtime.fs.work_folder import attempt_of, shuffle_folder
 from mrflow.runtime.scheduling.scheduler import Scheduler
 from mrflow.runtime.shuffle.context import Outcome, Settings
 from mrflow.runtime.shuffle.files import Listing, LostOutput
+
+if TYPE_CHECKING:
+    from mrflow.runtime.driver.reuse.tasks import Reuse
 
 T = TypeVar("T")
 
@@ -33,7 +36,12 @@ class Driver:
         settings: Settings,
         emit: Callable[[Sequence[Event]], None],
         timeout: float | None,
+        reuse: Reuse | None = None,
+        watch: Callable[[Scheduler], None] | None = None,
     ) -> None:
+        """`watch` may read what is done so far, between one report and the next."""
+        self._reuse = reuse
+        self._watch = watch
         self._scheduler = scheduler
         self._executor = executor
         self._settings = settings
@@ -50,6 +58,8 @@ class Driver:
                 # Free slots are filled first, so that no worker waits for the log or a listener.
                 self._fill()
                 self._carry_out()
+                if self._watch is not None:
+                    self._watch(self._scheduler)
                 if self._scheduler.finished:
                     return
                 for report in self._executor.wait(_TICK):
@@ -75,6 +85,9 @@ class Driver:
         while self._executor.has_room() and (launch := self._scheduler.launch(time.monotonic())):
             for listing, runs in launch.unwritten:
                 with_retries(Listing.write, listing.exchange, listing.path, runs)
+            if self._reuse is not None and (outcome := self._reuse.find(launch)) is not None:
+                self._scheduler.reused(launch.attempt.name, outcome)
+                continue
             self._executor.submit(launch.stage, launch.attempt, self._settings)
             self._running.add(launch.attempt.name)
 
@@ -89,6 +102,8 @@ class Driver:
                 scheduler.stalled(attempt)
             case Ended(attempt, outcome):
                 self._running.remove(attempt)
+                if self._reuse is not None:
+                    self._reuse.keep(attempt, outcome)
                 scheduler.ended(attempt, outcome, now, self._missing(attempt, outcome))
             case Died(attempt, reason, hint):
                 self._running.remove(attempt)

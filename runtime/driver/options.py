@@ -20,6 +20,8 @@ class Options(NamedTuple):
     resume: bool = False
     overwrite: bool = False
     cluster: Any = None  # The address of a Dask scheduler, or a client of one.
+    cache: str | None = None
+    cache_size: int | None = None
 
     def check(self) -> None:
         for name, least in (

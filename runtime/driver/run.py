@@ -24,8 +24,15 @@ from mrflow.runtime.driver.placement import Placement
 from mrflow.runtime.events.ledger import Ledger
 from mrflow.runtime.events.log import VERSION, LogWriter, read_log
 from mrflow.runtime.events.masking import mask_of
-from mrflow.runtime.events.types import Claimed, Listener, Notice, ProgramDone, RunEnded, RunStarted
-from mrflow.runtime.executors import sizing
+from mrflow.runtime.events.types import (
+    Claimed,
+    Event,
+    Listener,
+    Notice,
+    ProgramDone,
+    RunEnded,
+    RunStarted,
+)
 from mrflow.runtime.fs import durability, storage
 from mrflow.runtime.fs.failures import Setback, explained
 from mrflow.runtime.fs.work_folder import bad_records_file
@@ -33,7 +40,9 @@ from mrflow.runtime.fs.work_folder import bad_records_file
 if TYPE_CHECKING:
     import polars as pl
 
+    from mrflow.runtime.fs.cache import Cache
     from mrflow.runtime.io.base import Output
+    from mrflow.runtime.scheduling.scheduler import Scheduler
     from mrflow.runtime.shuffle.files import Segment
     from mrflow.runtime.shuffle.job import Program
 
@@ -51,15 +60,21 @@ class RunContext:
         script: str = "<script>",
         identity: str = "",
         listeners: Sequence[Listener] = (),
+        placement: Placement | None = None,
     ) -> None:
-        """`script` names the script, and `identity` is its text and parameters."""
+        """`script` names the script, and `identity` is its text and parameters.
+
+        The workers of a `placement` that is given outlive the run.
+        """
         options.check()
         self.options = options
         self.resumable = False
         self._script = script
         self._identity = xxh3_128_hexdigest(identity.encode(errors="backslashreplace"))
         self._listeners = listeners
-        self._placement = Placement(options)
+        self._placement = placement or Placement(options)
+        self._release = self._placement.rest if placement else self._placement.close
+        self._cache: Cache | None = None
         self._interrupts = Interrupts()
         self._claims: dict[str, Output] = {}
         self._kept: dict[str, list[Segment]] = {}
@@ -74,7 +89,7 @@ class RunContext:
         with ExitStack() as undo:
             undo.callback(self._interrupts.restore)
             self._interrupts.install()
-            undo.callback(self._placement.close)
+            undo.callback(self._release)
             self._placement.expect(0)
             resumed = self._open()
             undo.callback(self._journal.close)
@@ -108,7 +123,8 @@ class RunContext:
             finish.callback(self._journal.close)
             with self._interrupts.deferred():
                 try:
-                    self._placement.close()
+                    self._release()
+                    self._trim_cache()
                     if error is None:
                         with self._worded():
                             self._write_bad_records()
@@ -135,6 +151,12 @@ class RunContext:
         """Starts the workers now, if that much input will need them."""
         self._placement.expect(input_bytes)
 
+    def use_cache(self, place: str) -> None:
+        from mrflow.runtime.fs.cache import Cache
+
+        self._cache = Cache(place).open()
+        self.options = self.options._replace(cache=place)
+
     def claim(self, output: Output) -> None:
         """Refuses a target that exists, or that another run is writing."""
         name = storage.redacted(str(output))
@@ -149,14 +171,28 @@ class RunContext:
         """Takes a step with side effects, unless all up to and including it was done before."""
         self._journal.once(xxh3_128_hexdigest(label.encode(errors="backslashreplace")), action)
 
+    def tell(self, event: Event) -> None:
+        with self._worded():
+            self._emit(event)
+
     def hide(self, parameters: Mapping[str, str]) -> None:
         """Keeps these values out of the log, and so out of the statistics and the report."""
         self._journal.mask = mask_of(parameters)
 
-    def execute(self, program: Program, about: Mapping[str, Any] | None = None) -> None:
+    def execute(
+        self,
+        program: Program,
+        about: Mapping[str, Any] | None = None,
+        watch: Callable[[Scheduler], None] | None = None,
+    ) -> None:
         """Computes the program and publishes its outputs. Its kept exchanges can then be read."""
-        from mrflow.runtime.driver.execution import Execution, growth, input_bytes, name_of
-        from mrflow.runtime.shuffle.context import Settings
+        from mrflow.runtime.driver.execution import (
+            Execution,
+            input_bytes,
+            is_slow,
+            name_of,
+            settings_for,
+        )
 
         replanned, self._unfinished = self._unfinished, True
         self._programs += not replanned
@@ -164,18 +200,14 @@ class RunContext:
         for output in outputs:
             self.claim(output)
         with self._worded():
-            size = input_bytes(program)
-            executor = self._placement.executor(size, self.ledger.programs.get(self._programs))
-            slots, budget = executor.slots, self._placement.budget
-            split = options.split_size or sizing.split_size(size, slots)
-            partitions = sizing.partitions(size * growth(program), split, slots, budget.task)
-            bad = (options.max_bad_records, options.bad_records is not None)
-            sizes = (budget.task, split, partitions, slots)
-            settings = Settings(self.id, self.work, *sizes, *bad, reserve=budget.reserve)
+            earlier = self.ledger.programs.get(self._programs)
+            executor = self._placement.executor(input_bytes(program), earlier, is_slow(program))
+            how = (options, self._placement, executor.slots, self.id, self.work)
+            settings = settings_for(program, *how)
             execution = Execution(
                 self._programs, program, settings, self._journal, self._serials, replanned
             )
-            scheduler = execution.compute(executor, options.task_timeout, about or {})
+            scheduler = execution.compute(executor, options.task_timeout, about or {}, watch)
             self._kept |= {name: scheduler.kept(name) for name in program.kept}
             if replaced := execution.replaced_input():
                 self._save_skipped(replaced)
@@ -197,6 +229,11 @@ class RunContext:
 
         with self._worded():
             yield from kept_frames(self.segments(exchanges))
+
+    def _trim_cache(self) -> None:
+        if self._cache is not None:
+            with suppress(OSError):
+                self._cache.trim(self.options.cache_size)
 
     def _open(self) -> bool:
         """Finds or makes the work folder. Returns whether it is an earlier try's."""

@@ -27,7 +27,7 @@ class StageRecord:
         self.program = program
         self.tasks = plan.tasks
         self.done: dict[int, TaskDone] = {}
-        self.reused: set[int] = set()  # Those of them that were done before the last resume.
+        self.reused: set[int] = set()  # Those from the cache, or from before the last resume.
         self.corrections: list[str] = []  # The `saved` of each `TasksUndone`.
         self.partition_bytes: dict[str, list[int]] = {}
         self.current = True  # If not, it is from before a resume, and not yet taken up.
@@ -59,6 +59,8 @@ class Ledger:
                 record = self.records[event.stage]
                 record.done[event.task] = event
                 record.reused.discard(event.task)
+                if event.measurements.get("reused"):
+                    record.reused.add(event.task)
             case RunStarted():
                 self.started = event
                 self._retried = self._backups = 0

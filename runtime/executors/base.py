@@ -74,6 +74,10 @@ class Executor(ABC):
         """
         action()
 
+    def rest(self) -> None:
+        """The run is over. None of its attempts is running afterwards, and none is reported."""
+        self.close()
+
     @abstractmethod
     def close(self) -> None:
         """Afterwards, none of its attempts is running."""

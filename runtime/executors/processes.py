@@ -12,6 +12,7 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -141,6 +142,8 @@ class ProcessExecutor(Executor):
         return self._idle() is not None
 
     def submit(self, stage: Stage, attempt: Attempt, settings: Settings) -> None:
+        # The caller may have changed folder since the worker started.
+        settings = replace(settings, current=os.getcwd())
         self.send(stage.name, self._pickled(stage), attempt, settings)
 
     def send(self, stage: str, pickled: bytes, attempt: Attempt, settings: Settings) -> None:
@@ -186,6 +189,11 @@ class ProcessExecutor(Executor):
         os.kill(worker.process.pid, SHOW_STACK)
         os.kill(worker.process.pid, signal.SIGCONT)
         return worker.stack(_STACK_SECONDS)
+
+    def rest(self) -> None:
+        for worker in [each for each in self._workers if each.attempt is not None]:
+            self._bury(worker)
+        self._pickles, self._reports = {}, []
 
     def close(self) -> None:
         try:

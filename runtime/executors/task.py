@@ -6,11 +6,14 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
+from mrflow.runtime.core import user_errors
 from mrflow.runtime.core.counters import Tally, calls_under_way, tallying
 from mrflow.runtime.core.errors import Error
 from mrflow.runtime.data.bad_records import BadRecords
+from mrflow.runtime.data.batches import Batch, Locate, Place
 from mrflow.runtime.events.types import SOURCE, AttemptProgress
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.failures import explained
@@ -20,7 +23,9 @@ from mrflow.runtime.shuffle.context import Attempt, Context, Measurements, Outco
 from mrflow.runtime.shuffle.job import Stage
 from mrflow.runtime.shuffle.record_sizes import RecordSizeMeter
 from mrflow.runtime.shuffle.remote import Cache, caching
+from mrflow.runtime.udf import hosting
 
+_FEW_ROWS = 8
 _running: dict[str, tuple[Context, Tally]] = {}
 
 
@@ -31,6 +36,12 @@ class Memo:
         self._stage: Stage | None = None
         self._listings: object = None
         self._kept: dict[object, Any] = {}
+        self._instances: dict[str, dict[str, Any]] = {}
+
+    def instances(self, placement: str) -> dict[str, Any]:
+        """Of the user's classes. They last from run to run, as long as the session does."""
+        self._instances = {placement: self._instances.get(placement, {})}
+        return self._instances[placement]
 
     def of(self, stage: Stage, attempt: Attempt) -> dict[object, Any]:
         if stage is not self._stage or attempt.listings != self._listings:
@@ -62,6 +73,10 @@ def run_attempt(stage: Stage, attempt: Attempt, settings: Settings, memo: Memo) 
     context.memo = memo.of(stage, attempt)
     error = None
     _running[attempt.name] = context, tally
+    together = min(settings.slots, attempt.siblings)
+    hosted = hosting.host(
+        hosting.Hosting(memo.instances(settings.placement), together, settings.cache)
+    )
     try:
         with (
             _hosted(context),
@@ -71,7 +86,9 @@ def run_attempt(stage: Stage, attempt: Attempt, settings: Settings, memo: Memo) 
         ):
             head = open_pipeline(stage.pipeline, context)
             meter = RecordSizeMeter(context.measurements.largest, SOURCE)
-            for batch in stage.source.batches(attempt.piece, context):
+            batches = stage.source.batches(attempt.piece, context)
+            paced = stage.ends_early and not stage.repeatable
+            for batch in _paced(batches, stage.enough or _FEW_ROWS) if paced else batches:
                 meter.see(batch.frame)
                 context.measurements.source_records += batch.frame.height
                 head.push(batch)
@@ -82,15 +99,33 @@ def run_attempt(stage: Stage, attempt: Attempt, settings: Settings, memo: Memo) 
         raise
     except BaseException as failure:  # A panic in Polars is not an `Exception`.
         error = explained(failure, settings.work)
+        user_errors.attach(error)
         _remove_files(context)
     finally:
         del _running[attempt.name]
+        hosting.leave(hosted)
+        user_errors.forget()
         shutil.rmtree(scratch, ignore_errors=True)
     context.measurements.cpu_seconds = time.process_time() - started
     written = {} if error else context.written
     return Outcome(
         error, context.boundary, written, context.parts, bad, tally, context.measurements
     )
+
+
+def _paced(batches: Iterator[Batch], wanted: int) -> Iterator[Batch]:
+    """Small ones first, so that few rows go through a function if only few are wanted."""
+    given = 0
+    for batch in batches:
+        start = 0
+        while start < batch.frame.height:
+            frame = batch.frame.slice(start, max(wanted, given // 2))
+            yield Batch(frame, partial(_shifted, batch.locate, start))
+            start, given = start + frame.height, given + frame.height
+
+
+def _shifted(locate: Locate, start: int, row: int) -> Place:
+    return locate(start + row)
 
 
 def not_run(error: Error) -> Outcome:
@@ -106,10 +141,12 @@ def scratch_folder(settings: Settings, attempt: str) -> str:
 
 @contextmanager
 def _hosted(context: Context) -> Iterator[None]:
-    """On a cluster: goes to the driver's current folder, and reads through the host's cache."""
+    """Goes to the driver's current folder and, on a cluster, reads through the host's cache."""
     host, attempt, measured = context.settings.host, context.attempt, context.measurements
     if host is not None:
         os.chdir(host.current)
+    elif context.settings.current is not None:
+        os.chdir(context.settings.current)
     if host is None or not storage.is_url(context.settings.work):
         yield
         return

@@ -53,6 +53,11 @@ class File(NamedTuple):
         return (self.alias or self.path) + (f"/{self.member.name}" if self.member else "")
 
     @property
+    def identity(self) -> tuple[Any, ...]:
+        """Changes when its bytes do. If its store cannot tell, it is never the same twice."""
+        return self.size, self.stamp, os.urandom(8) if self.version is None else self.version
+
+    @property
     def compressed(self) -> bool:
         return self.member is not None or split_codec(self.name)[1] is not None
 

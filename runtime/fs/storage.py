@@ -37,6 +37,7 @@ class Entry(NamedTuple):
     # Tells the file from another with the same size and stamp. None if the store cannot.
     version: str | None = ""
     has_ranges: bool = True  # If not, it can only be downloaded whole, and its size is unknown.
+    modified: float = 0.0  # The Unix time of its last change, if the store tells.
 
 
 def is_url(path: str) -> bool:
@@ -311,16 +312,17 @@ def rename(source: str, target: str) -> None:
 
 def _local_entry(path: str, status: os.stat_result) -> Entry:
     version = f"{status.st_ino} {status.st_ctime_ns}"
-    return Entry(path, status.st_size, S_ISDIR(status.st_mode), str(status.st_mtime_ns), version)
+    is_folder, stamp = S_ISDIR(status.st_mode), str(status.st_mtime_ns)
+    return Entry(path, status.st_size, is_folder, stamp, version, True, status.st_mtime)
 
 
 def _remote_entry(path: str, info: dict[str, Any]) -> Entry:
     found = next((info[key] for key in _STAMPS if info.get(key)), "")
     # A store may give the same time as a number in a listing and as a datetime elsewhere.
     stamp = str(found.timestamp() if hasattr(found, "timestamp") else found)
-    return Entry(
-        path, info.get("size") or 0, info["type"] == "directory", stamp, "" if stamp else None
-    )
+    times = (each.timestamp() for each in info.values() if hasattr(each, "timestamp"))
+    size, is_folder = info.get("size") or 0, info["type"] == "directory"
+    return Entry(path, size, is_folder, stamp, "" if stamp else None, True, max(times, default=0.0))
 
 
 def _remove_remote(path: str) -> None:

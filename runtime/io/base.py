@@ -190,6 +190,10 @@ class Output(ABC):
         """Before any work: refuses a target that exists or that another live run is writing."""
 
     @abstractmethod
+    def staged(self, run: str, work: str, name: str) -> str:
+        """Where a file of a part lies until it is published."""
+
+    @abstractmethod
     def writer(self, run: str, work: str, attempt: str) -> PartWriter:
         """In a task. `attempt` is a file name that no other writer of this run uses."""
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from mrflow.runtime.core.errors import BindError
+from mrflow.runtime.core.sizes import bytes_in
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.compression import split_codec
@@ -48,14 +49,15 @@ _FORMATS = (
     Format("AvroStorage", "avro.writer"),
     Format("ParquetStorer", "parquet.writer"),
 )
-_STORERS = Registry[Any]("storer", f"{__package__}", _FORMATS)
+_MAX_FILE_SIZE = "max_file_size"
+_STORERS = Registry[Any]("storer", f"{__package__}", _FORMATS, (_MAX_FILE_SIZE,))
 is_storer = _STORERS.has
 _OTHER_FORMATS = (
     *(".duckdb", ".sql", ".xls", ".ods", ".xml", ".html"),
     *(".orc", ".arrow", ".feather", ".h5", ".npy", ".pkl", ".yaml", ".pdf", ".zip", ".tar"),
 )
 # Options that a LOAD has no use for, when it takes the others from the STORE that wrote its path.
-WRITING_OPTIONS = ("compression", "excel", "nulls", "row_group_size")
+WRITING_OPTIONS = ("compression", "excel", "nulls", "row_group_size", _MAX_FILE_SIZE)
 
 
 def open_output(
@@ -106,7 +108,9 @@ def open_target(
             )
         usual = "csv" if _is_stream(target) else "parquet"
         chosen = _STORERS.of_path(target) or _STORERS.named(usual)
-    make = _STORERS.bind(chosen, arguments, options or {})
+    options = dict(options or {})
+    most = options.pop(_MAX_FILE_SIZE, None)
+    make = _STORERS.bind(chosen, arguments, options)
     codec = split_codec(target.rstrip("/"))[1]
 
     def storer(columns: Schema) -> Storer:
@@ -116,7 +120,17 @@ def open_target(
             raise BindError(f"{chosen.name}() cannot write a {codec.name} stream", hint)
         return made
 
-    return open_output_with(storer, target, schema, pig=pig, partitioned_by=partitioned_by)
+    output = open_output_with(storer, target, schema, pig=pig, partitioned_by=partitioned_by)
+    return output if most is None else _with_largest_file(output, most)
+
+
+def _with_largest_file(output: Target, most: object) -> Target:
+    if not (size := bytes_in(str(most))):
+        raise BindError(f"`{_MAX_FILE_SIZE}` is a size such as '256MB', not {most!r}")
+    if not isinstance(output, FolderTarget):
+        hint = "name a folder, and its format with USING"
+        raise BindError(f"`{_MAX_FILE_SIZE}` writes several files, and '{output}' is one", hint)
+    return replace(output, max_file_size=size)
 
 
 def open_output_with(

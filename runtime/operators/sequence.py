@@ -22,6 +22,10 @@ class Take(Step):
     count: Expr
     stops: bool = False  # Nothing else needs the rest, so the task ends early.
 
+    @property
+    def ends_early(self) -> bool:
+        return self.stops
+
     def open(self, context: Context, then: Operator) -> Operator:
         return _Taker(self, then)
 

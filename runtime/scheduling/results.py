@@ -7,7 +7,7 @@ events. Which task gets the next slot is left to the scheduler.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from heapq import heappush
 
 from mrflow.runtime.core.errors import RunError
@@ -33,10 +33,17 @@ from mrflow.runtime.scheduling.graph import (
 )
 from mrflow.runtime.scheduling.unrolling import LoopScope, Producer
 from mrflow.runtime.shuffle.context import Outcome, Settings
-from mrflow.runtime.shuffle.files import Segment
+from mrflow.runtime.shuffle.files import Segment, Summary
 from mrflow.runtime.shuffle.job import Program, Stage, TaskSplit
 
 Recall = Callable[[str], Saved | None]
+Cut = Callable[[Stage, Mapping[str, Summary], Settings], Sequence[TaskSplit]]
+
+
+def as_its_source_would(
+    stage: Stage, exchanges: Mapping[str, Summary], settings: Settings
+) -> Sequence[TaskSplit]:
+    return stage.source.pieces(exchanges, settings)
 
 
 class Diverged(Exception):
@@ -62,8 +69,9 @@ class Outbox:
 
 class Results:
     def __init__(
-        self, program: Program, settings: Settings, outbox: Outbox, recall: Recall
+        self, program: Program, settings: Settings, outbox: Outbox, recall: Recall, cut: Cut
     ) -> None:
+        self._cut = cut
         self.ready: list[StageRun] = []  # Those of the active that can run, earliest first.
         self._active: set[StageRun] = set()  # Those that are not complete.
         self._settings = settings
@@ -87,7 +95,7 @@ class Results:
     def plan(self, run: StageRun) -> None:
         stage = run.stage
         summaries = {name: exchange.summary() for name, exchange in run.inputs.items()}
-        run.plan(list(stage.source.pieces(summaries, self._settings)))
+        run.plan(list(self._cut(stage, summaries, self._settings)))
         assert run.pieces, "a source has at least one piece"
         after = list(dict.fromkeys(exchange.writer.id for exchange in run.inputs.values()))
         identity = (run.id, stage.name, stage.job, stage.phase, list(run.rounds))

@@ -7,7 +7,7 @@ tasks there are, and raises the run's error once the run cannot go on.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.failures import Setback, TransientError
 from mrflow.runtime.io.base import Part
 from mrflow.runtime.scheduling.graph import Exchange, Offer, RunningAttempt, StageRun, Task
-from mrflow.runtime.scheduling.results import Outbox, Recall, Results
+from mrflow.runtime.scheduling.results import Cut, Outbox, Recall, Results, as_its_source_would
 from mrflow.runtime.scheduling.stragglers import Stragglers
 from mrflow.runtime.shuffle.context import Attempt, Outcome, Settings
 from mrflow.runtime.shuffle.files import Listing, LostOutput, Segment
@@ -32,6 +32,7 @@ class Launch(NamedTuple):
     stage: Stage
     attempt: Attempt
     unwritten: list[tuple[Listing, list[Segment]]]  # Listings to write before it starts.
+    again: bool  # What the task wrote before is lost or damaged.
 
 
 class Scheduler:
@@ -41,12 +42,13 @@ class Scheduler:
         settings: Settings,
         serials: Iterator[str],
         recall: Recall = lambda stage: None,
+        cut: Cut = as_its_source_would,
     ) -> None:
         """`serials` are unique in the run, and `recall` gives a stage's work before a resume."""
         self.outbox = Outbox()
         self._settings = settings
         self._serials = serials
-        self._results = Results(program, settings, self.outbox, recall)
+        self._results = Results(program, settings, self.outbox, recall, cut)
         self._running: dict[str, RunningAttempt] = {}
         self._stalled: dict[str, RunningAttempt] = {}
         self._paused: list[tuple[float, str, StageRun, Task]] = []
@@ -126,6 +128,11 @@ class Scheduler:
         else:
             self._results.offer(run, task, Offer(attempt, outcome))
 
+    def reused(self, attempt: str, outcome: Outcome) -> None:
+        """The attempt was not started, since the cache had its outcome."""
+        self._detach(current := self._running.pop(attempt))
+        self._results.offer(current.run, current.task, Offer(attempt, outcome))
+
     def died(self, attempt: str, reason: str, hint: str | None = None) -> None:
         current = self._land(attempt, "died", reason)
         self.outbox.sweeps.append(attempt)
@@ -159,6 +166,17 @@ class Scheduler:
     def kept(self, exchange: str) -> list[Segment]:
         return self._results.scope.names[exchange].runs()
 
+    def kept_so_far(self, exchanges: Sequence[str]) -> Iterator[Segment]:
+        """As `kept` for one after another, up to the first task that is not done."""
+        for name in exchanges:
+            exchange = self._results.scope.names.get(name)
+            if exchange is None or exchange.writer.rounds or not exchange.writer.tasks:
+                return
+            for task in exchange.writer.tasks:
+                if task.winner is None or task.number in exchange.gone:
+                    return
+                yield from task.winner.runs[name]
+
     def parts(self, sink: str) -> list[Part]:
         winners = (task.winner for run in self._results.scope.runs for task in run.tasks)
         return [winner.parts[sink] for winner in winners if winner and sink in winner.parts]
@@ -170,8 +188,9 @@ class Scheduler:
         task.running, task.queued = (*task.running, current), False
         listings = {name: Listing(name, path) for name, path in current.listings.items() if path}
         piece = run.pieces[task.number]
-        attempt = Attempt(name, task.number, piece, listings, task.isolated, run.reread)
-        return Launch(run.stage, attempt, unwritten)
+        how = (task.isolated, run.reread, len(run.tasks))
+        attempt = Attempt(name, task.number, piece, listings, *how)
+        return Launch(run.stage, attempt, unwritten, task.losses > 0)
 
     def _list(self, exchange: Exchange) -> tuple[Listing, list[Segment]]:
         exchange.listing = storage.join(self._settings.work, "listings", next(self._serials))
@@ -188,7 +207,8 @@ class Scheduler:
         seconds = outcome.measurements.cpu_seconds if outcome else 0.0
         counters = dict(outcome.tally.counters) if outcome else {}
         text = None if error is None else str(error)
-        self.outbox.events.append(AttemptEnded(attempt, status, seconds, text, counters))
+        bad = dict(outcome.bad.causes) if outcome and status == "failed" else None
+        self.outbox.events.append(AttemptEnded(attempt, status, seconds, text, counters, bad))
         return current
 
     def _detach(self, current: RunningAttempt) -> None:

@@ -44,6 +44,10 @@ class Settings:
     # Bytes that a task may take, beyond `memory`, for what it cannot spill, such as one bag.
     reserve: int = 0
     host: Host | None = None  # On a cluster, this and the memory follow the worker.
+    current: str | None = None  # Where relative paths start, in a worker of this machine.
+    cache: str | None = None
+    split_size_given: bool = False
+    placement: str = ""  # The same for the runs that may share what a user's class has set up.
 
     @property
     def operator_memory(self) -> int:
@@ -71,6 +75,7 @@ class Attempt:
     listings: Mapping[str, Listing]  # For each exchange that the stage reads.
     isolated: bool = False  # An earlier attempt died, so user code runs in a process of its own.
     cached: tuple[str, ...] = ()  # The exchanges whose rows other attempts will read again.
+    siblings: int = 1  # The tasks of its stage.
 
 
 @dataclass
@@ -95,6 +100,7 @@ class Measurements:
     # Of the records written to each sink and exchange and, under `SOURCE`, of the source's.
     largest: dict[str, Largest] = field(default_factory=dict)
     stepped_aside: bool = False  # A combiner did, since it removed too few rows.
+    reused: bool = False  # It did not run: its outcome is from the cache.
 
 
 @dataclass

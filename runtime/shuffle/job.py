@@ -36,6 +36,11 @@ class Source(ABC):
         return ()
 
     @property
+    def place(self) -> Site | None:
+        """The statement whose keys it reduces."""
+        return None
+
+    @property
     def reads_all(self) -> bool:
         """Whether its tasks together take each record of those exchanges once."""
         return True
@@ -105,6 +110,11 @@ class Step(ABC):
         """Whether the rows that it makes are new ones, with places of their own."""
         return False
 
+    @property
+    def ends_early(self) -> bool:
+        """Whether its task may stop before the source does."""
+        return False
+
     def growth(self, before: int) -> int:
         """A guess at how many times larger than the source its rows are."""
         return before
@@ -150,6 +160,10 @@ class Stage:
         return tuple(dict.fromkeys((*self.source.reads, *steps)))
 
     @property
+    def ends_early(self) -> bool:
+        return any(step.ends_early for step in self.pipeline.walk())
+
+    @property
     def writes(self) -> tuple[str, ...]:
         """Each exchange has one stage that writes it."""
         return tuple(name for step in self.pipeline.walk() for name in step.writes)
@@ -191,3 +205,13 @@ class Program:
     parts: tuple[Stage | Loop, ...]  # Each after those that it reads from.
     publications: tuple[Publication, ...]  # Published once every stage has succeeded.
     kept: tuple[str, ...]  # Exchanges that the caller reads afterwards.
+
+    @property
+    def inputs(self) -> list[Input]:
+        found, waiting = dict[int, Input](), list(self.parts)
+        for part in waiting:
+            if isinstance(part, Loop):
+                waiting += part.body
+            else:
+                found |= {id(each): each for each in part.source.inputs}
+        return list(found.values())

@@ -25,9 +25,10 @@ from mrflow.runtime.expressions.tree import (
 )
 from mrflow.runtime.functions import Env
 from mrflow.runtime.functions.values.shapes import Shape
+from mrflow.runtime.udf import hosting, patience
 from mrflow.runtime.udf.calls import BatchFunction, RowFunction
 from mrflow.runtime.udf.code import Code
-from mrflow.runtime.udf.declare import Declaration, declaration_of
+from mrflow.runtime.udf.declare import Declaration, declaration_of, is_set_up_once
 from mrflow.runtime.udf.fitting import Fitter
 from mrflow.runtime.udf.running import running
 from mrflow.runtime.udf.shipping.library import Library, Member
@@ -45,6 +46,7 @@ def register(path: Path, language: str | None) -> dict[str, object]:
         raise BindError(f"functions in {language} cannot be run", hint)
     try:
         library = Library.read(path.absolute(), pig=language is not None)
+        library = hosting.kept(library.package, library)
     except OSError as error:
         hint = "paths to code are relative to the script"
         raise BindError(f"cannot read '{error.filename}': {error.strerror}", hint) from None
@@ -87,6 +89,10 @@ def _signature(name: str, thing: object, *kinds: str) -> Signature:
         raise BindError(f"`{name}` is {article} {kind}, not a {kinds[0]}", hint)
     target = _target(thing)
     for_pig = hasattr(target, "output_schema") or (isinstance(thing, Member) and thing.library.pig)
+    if kind == "function" and is_set_up_once(target):
+        return Signature(name, target.__call__, for_pig, skip=1)
+    if kind != "function" and patience.is_async(target):
+        raise BindError(f"`{name}` is async, which only a function can be")
     return Signature(name, target, for_pig)
 
 
@@ -104,8 +110,10 @@ def bind(
     declaration = _declaration(thing)
     if declaration.kind == "aggregate":
         return binder.aggregate(arguments, declaration)
-    # What DEFINE gives a Java class's constructor, a Python function takes after its arguments.
-    arguments = [*arguments, *(Literal(text, STRING) for text in env.constructor)]
+    if is_set_up_once(_target(thing)):
+        Signature(name, _target(thing)).check(*env.constructor)
+    else:  # What DEFINE gives a class's constructor, a function takes after its arguments.
+        arguments = [*arguments, *(Literal(text, STRING) for text in env.constructor)]
     result = binder.signature.result(declaration.returns, [a.type for a in arguments], parse)
     call = (binder.batch if declaration.batch else binder.function)(arguments, result.type)
     return call, result.name or None
@@ -167,8 +175,9 @@ class _Binder:
     def batch(self, arguments: Sequence[Expr], type_: Type) -> Expr:
         if not arguments:
             raise BindError(f"the batch function `{self.signature.name}` needs an argument")
+        size = _declaration(self.thing).batch_size
         names = tuple(parameter.name for parameter in self.signature.parameters(len(arguments)))
-        return self._call(BatchFunction(self._code(()), type_, names), arguments, type_)
+        return self._call(BatchFunction(self._code(()), type_, names, size), arguments, type_)
 
     def function(self, arguments: Sequence[Expr], type_: Type) -> Expr:
         parameters = self.signature.parameters(len(arguments))
@@ -183,7 +192,11 @@ class _Binder:
         )
         bags = [n for n, a in enumerate(arguments) if shapes[n].streams and isinstance(a.type, Bag)]
         # The other arguments of a streaming function are evaluated for each element.
-        if len(bags) != 1 or not all(a.movable for n, a in enumerate(fitted) if n != bags[0]):
+        if (
+            len(bags) != 1
+            or function.code.waits
+            or not all(a.movable for n, a in enumerate(fitted) if n != bags[0])
+        ):
             return self._call(function, fitted, type_)
         (position,) = bags
         variable, shape = self._element(arguments[position]), shapes[position].part()
@@ -247,7 +260,13 @@ class _Binder:
         return Fitter(self.env, self.fresh, f"`{self.signature.name}` takes `{parameter}`")
 
     def _code(self, shapes: tuple[Shape, ...]) -> Code:
-        return Code(self.signature.name, self.thing, shapes)
+        plain = kind_of(self.thing) == "function"
+        constructor = (
+            self.env.constructor if plain and is_set_up_once(_target(self.thing)) else None
+        )
+        # Pig's functions often count on seeing all of a small input.
+        divides = plain and not (self.signature.pig or self.env.pig)
+        return Code(self.signature.name, self.thing, shapes, constructor, divides)
 
     def _call(self, kernel: Callable[..., Any], arguments: Sequence[Expr], type_: Type) -> Expr:
         function = Function(self.signature.name, kernel, can_fail=True, eager=True, volatile=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
-from itertools import pairwise, repeat
+from itertools import chain, pairwise, repeat
 from typing import Any
 
 import polars as pl
@@ -20,14 +20,16 @@ from mrflow.runtime.expressions.tree import Checked
 from mrflow.runtime.functions.codecs import parse
 from mrflow.runtime.functions.series import nulls
 from mrflow.runtime.functions.values.from_python import from_python
-from mrflow.runtime.udf import sandbox
+from mrflow.runtime.udf import hosting, sandbox
 from mrflow.runtime.udf.code import Code
+from mrflow.runtime.udf.patience import side_by_side
 from mrflow.runtime.udf.running import running
 from mrflow.runtime.udf.to_python import AT_ONCE, to_python
 
 Columns = Sequence[pl.Series]  # At least one: a function without arguments gets a column of nulls.
 
 _ISOLATED_ROWS = 512
+_FIRST_SLICE = 8
 _HOPELESS = 200  # Rows in a row that a batch function fails on before it is given up.
 
 
@@ -89,6 +91,14 @@ class Routine(ABC):
         """In this process."""
 
     def run(self, columns: Columns) -> Results:
+        cache = hosting.current().cache
+        if cache is None or self.code.obstacle or not len(columns[0]):
+            return self._run(columns)
+        from mrflow.runtime.udf.remembered import remembered
+
+        return remembered(cache, self, columns, self._run)
+
+    def _run(self, columns: Columns) -> Results:
         if not sandbox.is_isolating():
             return self.compute(columns)
         return Results.joined(list(self._isolated(columns, _ISOLATED_ROWS)), self.type)
@@ -116,7 +126,9 @@ class Routine(ABC):
     def _compute_each(self, slices: Iterator[Columns]) -> Iterator[Results]:
         return map(self.compute, slices)
 
-    def _halved(self, columns: Columns, attempt: Callable[[Columns], Results]) -> Iterator[Results]:
+    def _guarded(
+        self, columns: Columns, attempt: Callable[[Columns], Results]
+    ) -> Iterator[Results]:
         """For work that raises without saying on which row. Only what succeeds is counted."""
         height, fault = len(columns[0]), None
         with counters.tallying(tally := counters.Tally()):
@@ -133,8 +145,19 @@ class Routine(ABC):
         elif height == 1:
             yield Results.failed(self.type, fault)
         else:
-            yield from self._halved(_slice(columns, 0, height // 2), attempt)
-            yield from self._halved(_slice(columns, height // 2, height), attempt)
+            yield from self._searched(columns, attempt)
+
+    def _searched(
+        self, columns: Columns, attempt: Callable[[Columns], Results]
+    ) -> Iterator[Results]:
+        """Goes through rows that failed together in small slices, which grow while none fails."""
+        start, clean, height = 0, 0, len(columns[0])
+        while start < height:
+            step = 1 if height <= _FIRST_SLICE else max(_FIRST_SLICE, clean // _FIRST_SLICE)
+            for part in self._guarded(_slice(columns, start, step), attempt):
+                clean = 0 if part.faults else clean + len(part.values)
+                yield part
+            start += step
 
 
 @frozen
@@ -143,7 +166,7 @@ class PerRow(Routine):
 
     def compute(self, columns: Columns) -> Results:
         # Building an argument, such as a dataclass that checks its fields, may raise.
-        parts = (part for chunk in _chunks(columns) for part in self._halved(chunk, self.apply))
+        parts = (part for chunk in _chunks(columns) for part in self._guarded(chunk, self.apply))
         return Results.joined(list(parts), self.type)
 
     @abstractmethod
@@ -169,9 +192,11 @@ class RowFunction(PerRow):
         return self.call(list(map(to_python, columns, self.arguments, shapes)), len(columns[0]))
 
     def call(self, arguments: list[list[Any]], count: int) -> Results:
-        function, name = self.code.load()[0], self.code.name
+        function, name = self.code.function(), self.code.name
         if isinstance(self.type, Bag):
             function = _draining(function)
+        if self.code.concurrency > 1:
+            return self._call_side_by_side(function, arguments, count)
         values: list[Any] = []
         faults: dict[int, Fault] = {}
         # These loops are as fast as `map`, which would end quietly on a stray StopIteration.
@@ -193,6 +218,25 @@ class RowFunction(PerRow):
                     values.append(None)
         return typed(name, values, self.type, faults)
 
+    def _call_side_by_side(
+        self, function: Callable[..., Any], arguments: list[list[Any]], count: int
+    ) -> Results:
+        name, finished = self.code.name, list[None]()
+
+        def answer(row: tuple[Any, ...]) -> tuple[Any, Fault | None]:
+            try:
+                return function(*row), None
+            except user_errors() as error:
+                return None, raised(name, error, row)
+            finally:
+                finished.append(None)
+
+        rows = zip(*arguments, strict=True) if arguments else repeat((), count)
+        with running(name, count, finished):
+            answers = list(side_by_side(answer, rows, self.code.concurrency))
+        faults = {row: fault for row, (_, fault) in enumerate(answers) if fault}
+        return typed(name, [value for value, _ in answers], self.type, faults)
+
 
 def _draining(function: Callable[..., Any]) -> Callable[..., Any]:
     def drained(*arguments: Any) -> Any:
@@ -205,10 +249,21 @@ def _draining(function: Callable[..., Any]) -> Callable[..., Any]:
 @frozen
 class BatchFunction(Routine):
     names: tuple[str, ...]  # Of the parameters, which the series are given.
+    size: int | None = None  # The most rows in one call.
 
     def compute(self, columns: Columns) -> Results:
-        parts: list[Results] = []
-        for part in self._halved(columns, self._call) if len(columns[0]) else ():
+        height, parts = len(columns[0]), list[Results]()
+        if height:
+            self.code.function()  # It is set up before any threads would race to do that.
+        step = self.size or -(-height // self.code.concurrency) or 1
+        batches = (
+            self._guarded(_slice(columns, n, step), self._call) for n in range(0, height, step)
+        )
+        if self.code.concurrency > 1:
+            with running(self.code.name, calls=0):
+                done = list(side_by_side(list, batches, self.code.concurrency))
+            return Results.joined(list(chain.from_iterable(done)), self.type)
+        for part in chain.from_iterable(batches):
             parts.append(part)
             if len(parts) == _HOPELESS and all(len(p.values) == len(p.faults) == 1 for p in parts):
                 self._give_up_if_broken(columns, part.faults[0])
@@ -224,7 +279,7 @@ class BatchFunction(Routine):
                 raise RunError(f"{fault.cause}, whatever its rows\n{fault.detail}") from None
 
     def _call(self, columns: Columns) -> Results:
-        function, name, height = self.code.load()[0], self.code.name, len(columns[0])
+        function, name, height = self.code.function(), self.code.name, len(columns[0])
         with running(name, calls=1):
             result = function(*map(pl.Series.alias, columns, self.names))
             if isinstance(result, pl.Expr):

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast, overload
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack, cast, overload
 
 from mrflow.runtime.core import counters
 
@@ -19,21 +20,63 @@ class Declaration(NamedTuple):
     kind: str = "function"  # Or "aggregate", "loader" or "storer".
     returns: Any = None  # A type as a script spells it, or an annotation.
     batch: bool = False
+    batch_size: int | None = None
+    concurrency: int | None = None
+    retries: int = 0
+    cache: bool | None = None
+    reads: tuple[str, ...] = ()
+
+
+class FunctionOptions(TypedDict, total=False):
+    returns: Any
+    batch: bool
+    batch_size: int
+    concurrency: int
+    retries: int
+    cache: bool
+    reads: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+_RANGES = {"batch_size": (1, 2**31), "concurrency": (1, 10_000), "retries": (0, 1000)}
 
 
 @overload
-def udf(function: F, /, *, returns: Any = None, batch: bool = False) -> F: ...
+def udf(function: F, /, **options: Unpack[FunctionOptions]) -> F: ...
 @overload
-def udf(*, returns: Any = None, batch: bool = False) -> Callable[[F], F]: ...
-def udf(function: Any = None, /, *, returns: Any = None, batch: bool = False) -> Any:
-    """Gives a function's result type, where no annotation does.
+def udf(**options: Unpack[FunctionOptions]) -> Callable[[F], F]: ...
+def udf(function: Any = None, /, **options: Any) -> Any:
+    """Says how a script calls a function, or a class with `__call__` that each worker sets up once.
 
-    With `batch=True` the function takes a Polars series for each argument, and returns one of the
-    same length.
+    `returns` is the result type, where no annotation gives it. With `batch=True` the function takes
+    a Polars series of at most `batch_size` rows for each argument, and returns one of the same
+    length. Up to `concurrency` calls are under way at once in the whole run, and one that raises is
+    tried `retries` more times, after longer and longer pauses.
+
+    For `--cache`, `reads` names the files that its results depend on, and `cache` says whether
+    equal arguments give equal results, where its code does not show that.
     """
+    for name, value in options.items():
+        if name not in FunctionOptions.__annotations__:
+            raise TypeError(f"mrflow.udf has no option `{name}`")
+        least, most = _RANGES.get(name, (0, 0))
+        if most and not (isinstance(value, int) and least <= value <= most):
+            raise ValueError(f"`{name}` is a whole number from {least} to {most:,}, not {value!r}")
+    if "batch_size" in options and not options.get("batch"):
+        raise TypeError("`batch_size` is for a function with batch=True")
     if function is None:
-        return functools.partial(udf, returns=returns, batch=batch)
-    return _declared(function, Declaration("function", returns, batch))
+        return functools.partial(udf, **options)
+    reads = options.pop("reads", ())
+    paths = map(str, [reads] if isinstance(reads, str | os.PathLike) else reads)
+    declaration = Declaration(reads=tuple(paths), **options)
+    if not is_set_up_once(function):
+        return _declared(function, declaration)
+    kept = {name: getattr(function, name) for name in ("__module__", "__qualname__", "__doc__")}
+    return type(function)(function.__name__, (function,), {**kept, "__mrflow__": declaration})
+
+
+def is_set_up_once(thing: object) -> bool:
+    """Whether it is a class whose instances are the function. Any other class makes a value."""
+    return isinstance(thing, type) and any("__call__" in vars(cls) for cls in thing.__mro__)
 
 
 @overload

@@ -27,7 +27,7 @@ def running(name: str, calls: int, results: Sized = (), *, stores: bool = False)
     """
     counters.follow_threads()
     started, tally = time.thread_time(), counters.current()
-    tally.results = results
+    tally.results, began = results, time.monotonic()
     try:
         with ExitStack() as stack:
             # Threads that took turns at standard output would put back each other's streams.
@@ -40,6 +40,7 @@ def running(name: str, calls: int, results: Sized = (), *, stores: bool = False)
     finally:
         tally.results = ()
         tally.python_calls[name] += calls
+        tally.python_waited += time.monotonic() - began
         tally.python_seconds[name] += time.thread_time() - started
 
 

@@ -35,10 +35,6 @@ class Signature:
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise BindError(f"`{self.name}` is {self.function!r}, which is not a function")
-        inner = inspect.unwrap(self.function)
-        if inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner):
-            hint = "call it with asyncio.run from a plain function"
-            raise BindError(f"`{self.name}` is async, which a script cannot call", hint)
 
     @functools.cached_property
     def python(self) -> inspect.Signature:

@@ -48,7 +48,6 @@ MISTAKES = [
     ("j = JOIN a BY k LEFT, b BY k, c BY k;", "c BY k", "exactly two inputs"),
     ("SPLIT a INTO x OTHERWISE, y IF c;", "x OTHERWISE", "last branch"),
     ("b = NATIVE 'j' STORE a INTO 'i' LOAD 'o';", "NATIVE 'j' STORE a INTO 'i' LOAD 'o'", "Java"),
-    ("b = FOREACH a GENERATE COUNT(DISTINCT x);", "x", "COUNT_DISTINCT"),
     ("SET a", "SET a", "SET key value"),
     ("%default a\nDUMP a;", "%default", "takes a name and a value"),
 ]

@@ -7,6 +7,7 @@ let film = developed(JSON.parse(byId("film").textContent));
 let time = null; // Null follows the end.
 let chosen = null; // The number of a job.
 let playing = null;
+let inView = null; // The job that the graph was last scrolled to.
 
 function draw() {
   const moment = momentOf(film, time ?? film.seconds);
@@ -19,13 +20,14 @@ function draw() {
   Object.assign(byId("status"), { textContent: status, className: status });
   Object.assign(byId("error"), { textContent: film.error, hidden: !(film.error && moment.last) });
   const clock = moment.last ? [film.seconds] : [moment.time, film.seconds];
-  byId("clock").textContent = clock.map(duration).join(" of ");
+  byId("clock").textContent = (film.open_ended && moment.last ? "at least " : "") + clock.map(duration).join(" of ");
   byId("play").textContent = playing ? "Pause" : "Replay";
   slider.value = moment.last ? slider.max : (slider.max * moment.time) / film.seconds;
   byId("tiles").replaceChildren(...tiles(moment));
   byId("job").replaceChildren(...(job ? jobPanels(job, moment) : []));
   byId("totals").replaceChildren(...runPanels(film, job, moment));
   drawGraph(film, moment, job);
+  if (job && job.number !== inView) scrollToJob(job.number);
   timeline.show(film, moment);
 }
 
@@ -34,6 +36,13 @@ function jobOfInterest() {
   const ranks = (job) => [job.held_up?.[0] ?? 0, job.key.max_records, job.sequential.cpu_seconds];
   const order = (a, b) => ranks(b).map((rank, at) => rank - ranks(a)[at]).find(Boolean) ?? 0;
   return film.jobs.toSorted(order)[0];
+}
+
+function scrollToJob(number) {
+  const card = byId("graph").querySelector(`.job[value="${number}"]`);
+  const pane = byId("graph").parentNode;
+  if (chosen === null) pane.scrollTo(card.offsetLeft - (pane.clientWidth - card.offsetWidth) / 2, card.offsetTop - 20);
+  inView = number;
 }
 
 function goTo(seconds) {
@@ -68,14 +77,19 @@ byId("graph").onpointerdown = byId("graph").onclick = (event) => {
 
 // The server sets the pace, by holding each request for a while.
 async function follow() {
-  while (film.status === "running") {
+  const tab = Math.random().toString(36).slice(2);
+  for (let failures = 0; ["running", "disconnected"].includes(film.status); ) {
+    await new Promise((wake) => setTimeout(wake, Math.min(5000, 250 * failures)));
     try {
-      film = developed(await (await fetch("film.json")).json());
+      film = developed(await (await fetch(`film.json?${tab}`)).json());
+      failures = 0;
     } catch {
+      if (++failures < 2) continue;
       film.status = "disconnected";
-      film.error = `The run no longer answers. \`mrflow report ${film.run}\` shows how it ended.`;
+      film.error = `The run does not answer. If it has ended, \`mrflow report ${film.run}\` shows how.`;
     }
-    draw();
+    // Drawing would clear the text that someone is about to copy.
+    if (getSelection().isCollapsed || !["running", "disconnected"].includes(film.status)) draw();
   }
 }
 

@@ -9,40 +9,44 @@ function tiles(moment) {
     make("div.tile", make("span.quiet", name), make(alarm ? "b.alarm" : "b", text));
   const count = (name, number) => tile(name, whole(number), number > 0);
   return [
-    tile("Tasks done", `${whole(moment.done)} / ${whole(moment.tasks)}`),
+    tile("Tasks done", `${whole(moment.done)} / ${whole(moment.tasks)}${moment.ahead.length ? "+" : ""}`),
+    tile("Rows", whole(moment.rows)),
+    ...(moment.calls ? [tile("Calls in running tasks", whole(moment.calls))] : []),
     tile("Read", size(moment.read)),
     tile("Shuffled", size(moment.shuffled)),
     count("Retries", extra("retry")),
     count("Backups", extra("backup")),
-    count("Bad records", sum([...moment.bad.values()])),
+    count("Bad records", sum([...moment.bad.values()].map(Number))),
   ];
 }
 
 function jobPanels(job, moment) {
   // Keys and costs are those of all the job's finished tasks, so a replay shows them from then on.
   const known = job.ended <= moment.time;
-  const own = (title, body) => panel(title, `job ${job.number}`, body);
+  const partial = known && !isComplete(job, moment);
+  const about = `job ${job.number}${partial ? ", partial: only its finished tasks" : ""}`;
+  const own = (title, body) => panel(title, about, body);
   const later = () => note("Known once the job's tasks are done.");
   return [
-    own("Hot keys", known ? hotKeys(job) : later()),
+    own("Hot keys", known ? hotKeys(job, partial) : later()),
     own("Partition sizes", partitionSizes(job, moment)),
     own("Cost", known ? costs(job) : later()),
   ];
 }
 
-function hotKeys(job) {
+function hotKeys(job, partial) {
   if (!job.hot_keys.length) return note("None so far. The reducers of groups and joins count them.");
   const about = job.estimates.includes("hot_keys") ? "≈ " : "";
-  const keys = job.hot_keys.map(([text, records], place) => {
+  const keys = job.hot_keys.map(([text, records, line], place) => {
     const name = titled(make("span.code.cut", text), text);
-    const ends = make("span.ends", name, make("span", about + whole(records)));
-    const standsOut = place === 0 && records > 2 * (job.hot_keys[1]?.[1] ?? records);
+    const ends = make("span.ends", name, make("span", make("small", `${line} `), about + whole(records)));
+    const standsOut = !partial && place === 0 && records > 2 * (job.hot_keys[1]?.[1] ?? records);
     return make("div.key", ends, track(records / job.hot_keys[0][1], standsOut ? "hot" : "reduce"));
   });
   const [seconds, key] = job.held_up ?? [];
-  const wait = seconds && `Held up for ${duration(seconds)} by its last reducer`;
+  const wait = !partial && seconds && `Held up for ${duration(seconds)} by its last reducer`;
   const unit = `Records into a reducer${job.combiner ? ", after any combiner" : ""}.`;
-  return [...keys, note(unit), wait && make("p.alarm", key ? `${wait}, with key ${key}.` : wait)];
+  return [...keys, note(unit), wait && (key ? make("p.alarm", `${wait}, with key ${key}.`) : note(`${wait}.`))];
 }
 
 function partitionSizes(job, moment) {
@@ -101,7 +105,7 @@ const busiest = (skew) => [`Busiest of ${whole(skew.reducers)} reducers`, `${ske
 
 function runPanels(film, job, moment) {
   const counts = (totals) =>
-    [...totals].sort((a, b) => b[1] - a[1]).map(([name, count]) => [name, whole(count)]);
+    [...totals].sort((a, b) => Number(b[1] - a[1])).map(([name, count]) => [name, whole(count)]);
   const listing = (title, heads, rows, about = "") =>
     rows.length ? panel(title, about, table(heads, rows)) : null;
   const atEnd = (rows) => (moment.last ? rows : []);
@@ -114,13 +118,14 @@ function runPanels(film, job, moment) {
   ]);
   const failures = moment.attempts
     .filter((attempt) => hasFailed(attempt, moment.time))
-    .map((a) => [[a.name, make("pre.quiet", a.error)], a.worker, a.status, duration(a.end)]);
+    .map((a) => [[`${a.name} on ${a.worker}: ${a.status} at ${duration(a.end)}`, make("pre.quiet", a.error)]]);
   const wide = [
-    listing("Failed attempts", ["task", "worker", "outcome", "at"], failures),
+    listing("Failed attempts", null, failures),
     listing("Operators", ["operator", "line", "records in"], operators, `job ${job?.number}`),
   ];
   wide.forEach((section) => section?.classList.add("wide"));
   return [
+    listing("Still to come", null, moment.ahead),
     listing("Counters", ["name", "count"], counts(moment.counters)),
     listing("Bad records", ["cause", "records"], counts(moment.bad)),
     listing("Warnings", ["message", "times"], counts(moment.warnings)),

@@ -32,6 +32,8 @@ _NOT_YET = "if a command above makes it, state its fields and their types with A
 
 def load(context: Context, written: syntax.Load) -> Node:
     path = context.schedule.resolve_list(formats.path_of(written.path))
+    if (unstored := (context.unstored or {}).get(path.rstrip("/"))) is not None:
+        return in_place_of(context, written, unstored)
     earlier = context.schedule.before_load(path)
     using = written.using or (earlier.statement.using if earlier and not context.pig else None)
     chosen = formats.chosen(context, using, "loader", is_format)
@@ -41,7 +43,8 @@ def load(context: Context, written: syntax.Load) -> Node:
     try:
         declared = chosen.fields(written.schema, context.pig)
         open_ = partial(_open, context, path, chosen, declared, earlier)
-        source = open_() if earlier else context.guesses.input(open_)
+        spelling = None if context.pig else (written, path, context.zone)
+        source = open_() if earlier else context.guesses.input(open_, spelling)
     except BindError as error:
         missing = isinstance(error.__cause__, NoSuchInput)
         hint = _NOT_YET if missing and context.schedule.has_commands else error.hint

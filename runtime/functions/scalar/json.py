@@ -39,7 +39,8 @@ def _document(value: Expr, env: Env, name: str) -> Expr:
 def json_extract(env: Env, json: Expr, path: Expr) -> Expr:
     """The value at a path of keys and positions, in a json value or in JSON text.
 
-    `[*]` stands for each element of an array, and makes the result a bag of all that is found.
+    In a constant path, `[*]` stands for each element of an array, and makes the result a bag of all
+    that is found.
 
     mrf> JSON_EXTRACT('{"items": [{"id": 1}, {}, {"id": 2}]}', '$.items[*].id')
     {('1'), ('2')}

@@ -74,7 +74,10 @@ class Table(Output):
 
     def writer(self, run: str, work: str, attempt: str) -> PartWriter:
         storage.make_folder(work)
-        return FileWriter(self.storer, storage.join(work, f"table-{attempt}"))
+        return FileWriter(self.storer, self.staged(run, work, attempt))
+
+    def staged(self, run: str, work: str, name: str) -> str:
+        return storage.join(work, f"table-{name}")
 
     def publish(self, run: str, work: str, parts: Sequence[Part]) -> None:
         files, note = [file for part in parts for file in part.files], self._note(work)

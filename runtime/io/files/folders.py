@@ -84,10 +84,12 @@ def confined(predicate: Expr | None, names: set[str]) -> Expr | None:
     return all_of(kept) if kept else None
 
 
-def prune(files: list[File], keys: Schema, predicate: Expr) -> list[File]:
-    """The files whose folders do not already make the predicate false."""
-    test = confined(predicate, set(keys.names))
-    if test is None or not files or not keys.fields:
+def prune(files: list[File], keys: Schema, path: str | None, predicate: Expr) -> list[File]:
+    """Those whose folders and names do not already make it false. `path` is the column of names."""
+    test = confined(predicate, {*keys.names, *filter(None, [path])})
+    if test is None or not files or not test.columns:
         return files
-    kept = evaluate(key_columns(files, keys), {"kept": test}).frame["kept"]
+    columns = key_columns(files, keys).get_columns()
+    columns += [pl.Series(path, [file.name for file in files])] if path else []
+    kept = evaluate(pl.DataFrame(columns), {"kept": test}).frame["kept"]
     return [file for file, keep in zip(files, kept, strict=True) if keep]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
@@ -18,6 +17,7 @@ from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import STRING, Field, Schema
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch, Place, pick
+from mrflow.runtime.expressions.tree import Expr
 from mrflow.runtime.fs import manifest, storage
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.fs.listing import (
@@ -59,6 +59,7 @@ class FileInput(Input):
     path_column: str | None = None
     order: tuple[str, ...] | None = None  # Of the columns, if not the reader's and then ours.
     pending: bool = False  # The script is yet to write it, so what is there now says nothing.
+    only: Expr | None = None  # Of the keys and the path. No other file is opened.
 
     def __str__(self) -> str:
         return storage.redacted(self.path)
@@ -73,7 +74,8 @@ class FileInput(Input):
         return schema.select(self.order) if self.order else schema
 
     def files(self) -> list[File]:
-        return list_files(self.path)
+        files = list_files(self.path)
+        return folders.prune(files, self.keys, self.path_column, self.only) if self.only else files
 
     def paths(self) -> Sequence[str]:
         return [file.path for file in self.files()]
@@ -119,27 +121,30 @@ class FileInput(Input):
 
     def fingerprint(self) -> str:
         try:
-            # A file whose store cannot tell its versions apart counts as changed.
-            files = [
-                (f.name, f.size, f.stamp, os.urandom(8) if f.version is None else f.version)
-                for f in self.files()
-            ]
+            files = [(file.name, *file.identity) for file in self.files()]
         except NoSuchInput:
             files = []
         return blake2b(repr((self, files)).encode(), digest_size=16).hexdigest()
 
     def splits(self, size: int, request: Request) -> list[Split]:
+        files, own = self.wanted(request)
+        return [*self.pack((p for f in files for p in self.reader.divide(f, size, own)), size)]
+
+    def wanted(self, request: Request) -> tuple[list[File], Request]:
+        """The files to read, and the request by which the reader divides each."""
         files, own = self.files(), self._own(request)
         if request.predicate is not None and not self.reader.can_reject(own):
-            files = folders.prune(files, self.keys, request.predicate)
-        own = replace(own, slots=max(1, request.slots // max(1, len(files))))
-        return self._pack((p for file in files for p in self.reader.divide(file, size, own)), size)
+            files = folders.prune(files, self.keys, self.path_column, request.predicate)
+        return files, replace(own, slots=max(1, request.slots // max(1, len(files))))
 
-    def _pack(self, pieces: Iterable[Piece], size: int) -> list[Split]:
+    def weigh(self, file: File) -> int:
+        return self.reader.weigh(file) + _OPENING
+
+    def pack(self, pieces: Iterable[Piece], size: int) -> list[FileSplit]:
         packs: list[list[Piece]] = []
         room = 0
         for piece in pieces:
-            weight = self.reader.weigh(piece.file) + _OPENING if piece.whole else size
+            weight = self.weigh(piece.file) if piece.whole else size
             if weight > room or not piece.whole:
                 packs.append([])
                 room = size
@@ -170,7 +175,7 @@ class FileInput(Input):
         if self.path_column in columns:
             raise RunError(f"{self} cannot be cut by `{self.path_column}`", "drop SORTED BY")
         ranges = self.reader.cut(self.files(), columns, bounds)
-        return [self._pack(pieces, 8 * BLOCK_SIZE) for pieces in ranges]
+        return [[*self.pack(pieces, 8 * BLOCK_SIZE)] for pieces in ranges]
 
     def read(
         self, split: FileSplit, request: Request, bad: BadRecords, extent: Extent

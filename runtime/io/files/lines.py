@@ -31,6 +31,9 @@ class TextReader(Reader):
         edges = [file.size * n // count for n in range(count + 1)]
         return [Piece(file, start, end, end - start) for start, end in pairwise(edges)]
 
+    def may_grow(self, file: File) -> bool:
+        return file.size > 0 and self.can_cut([file])
+
     def can_cut(self, files: Sequence[File]) -> bool:
         return all(is_divisible(file, self.coding) for file in files)
 

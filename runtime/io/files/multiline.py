@@ -54,6 +54,9 @@ class RecordReader(LineReader):
         found = blocks(chunk for piece in pieces for chunk in self._whole_records(piece))
         return (self.parse(block, request, bad) for block in found)
 
+    def may_grow(self, file: File) -> bool:
+        return self.record_start is None and super().may_grow(file)
+
     def records(self, block: Block, bad: BadRecords) -> tuple[pl.Series, pl.Series | None]:
         """Each record, and the line on which it begins unless each line is one."""
         lines, valid = block.lines(bad)

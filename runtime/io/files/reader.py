@@ -28,6 +28,14 @@ class Piece:
     end: int | None = None  # None is the end of the file.
     size: int | None = None  # In bytes, where it is not the whole file.
     known_start: bool = False  # No record runs across `start`, so there is nothing to guess.
+    # Of a log that may grow: a digest of the bytes that it had when this piece was cut.
+    content: str = field(default="", kw_only=True)
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Changes when its rows might."""
+        file, span = self.file, (self.start, self.end, self.known_start)
+        return file.path, file.name, file.root, self.content or file.identity, span
 
     @property
     def whole(self) -> bool:
@@ -74,6 +82,10 @@ class Reader(ABC):
     def divide(self, file: File, size: int, request: Request) -> list[Piece]:
         """In the driver: pieces of about `size` bytes that hold each row once."""
         return [Piece(file)]
+
+    def may_grow(self, file: File) -> bool:
+        """Whether any range of bytes is a piece, whose rows stay the same if bytes are appended."""
+        return False
 
     @abstractmethod
     def read(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import BinaryIO
 
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.batches import col, pick
+from mrflow.runtime.data.buffer import size_of
 from mrflow.runtime.fs import durability, storage
 from mrflow.runtime.fs.locks import allow_open_files
 from mrflow.runtime.functions.codecs import render
@@ -18,6 +20,7 @@ from mrflow.runtime.io.files.folders import NULL_FOLDER
 from mrflow.runtime.io.outputs.storer import Encoder, Storer, renamed
 
 _HELD_BYTES = 32 << 20
+_STEPS_PER_FILE = 64
 _WRITTEN_BACK = 1 << 20  # Smaller files go to the device faster together.
 _LONGEST_NAME = 255  # Bytes, on every common file system.
 # What a file system, URL or glob would not take as it is, or would hide, or would pass for null.
@@ -39,6 +42,11 @@ class FileWriter:
         self._storer, self._path, self._even_empty = storer, path, even_empty
         self._open: tuple[BinaryIO, Encoder] | None = None
         self._rows = 0
+
+    @property
+    def size(self) -> int:
+        """The bytes that the encoder has put out so far."""
+        return 0 if self._open is None else self._open[0].tell()
 
     def write(self, frame: pl.DataFrame) -> None:
         if frame.height:
@@ -67,10 +75,58 @@ class FileWriter:
         return self._open
 
 
+class RollingWriter:
+    """Starts another file before one would pass a size. Only a single row can be too large."""
+
+    def __init__(self, storer: Storer, path: str, most: int) -> None:
+        self._storer, self._path, self._most = storer, path, most
+        self._parts: list[Part] = []
+        self._file: FileWriter | None = None
+        self._unwritten = 0  # Bytes of rows that the encoder may still hold.
+
+    def write(self, frame: pl.DataFrame) -> None:
+        if (size := size_of(frame)) > self._most // _STEPS_PER_FILE and frame.height > 1:
+            self.write(frame.slice(0, half := frame.height // 2))
+            self.write(frame.slice(half))
+            return
+        # As text, a number takes more than in memory, and a row of JSON repeats its keys.
+        size = 3 * size + frame.height * sum(len(name) + 8 for name in frame.columns)
+        if self._file and self._file.size + self._unwritten + 2 * size > self._most:
+            self._roll()
+        if self._file is None:
+            self._file = FileWriter(self._storer, f"{self._path}.{len(self._parts)}", final=True)
+        before = self._file.size
+        self._file.write(frame)
+        self._unwritten = 0 if self._file.size > before else self._unwritten + size_of(frame)
+
+    def close(self) -> Part:
+        self._roll()
+        return _joined(("", part) for part in self._parts)
+
+    def _roll(self) -> None:
+        if self._file is not None:
+            self._parts.append(self._file.close())
+        self._file, self._unwritten = None, 0
+
+
+def _joined(parts: Iterable[tuple[str, Part]]) -> Part:
+    """Each comes with its folder."""
+    own = list(parts)
+    return Part(
+        tuple(file for _, part in own for file in part.files),
+        sum(part.rows for _, part in own),
+        tuple(size for _, part in own for size in part.sizes),
+        tuple(folder for folder, part in own for _ in part.files),
+    )
+
+
 class PartitionWriter:
     """Gathers rows, then writes a whole file for each key, so that one file is open at a time."""
 
-    def __init__(self, storer: Storer, path: str, schema: Schema, keys: tuple[str, ...]) -> None:
+    def __init__(
+        self, storer: Storer, path: str, schema: Schema, keys: tuple[str, ...], most: int | None
+    ) -> None:
+        self._most = most
         self._storer, self._path, self._schema, self._keys = storer, path, schema, keys
         self._held: list[pl.DataFrame] = []
         self._bytes = 0
@@ -86,12 +142,7 @@ class PartitionWriter:
 
     def close(self) -> Part:
         self._flush()
-        return Part(
-            tuple(part.files[0] for _, part in self._parts),
-            sum(part.rows for _, part in self._parts),
-            tuple(part.sizes[0] for _, part in self._parts),
-            tuple(folder for folder, _ in self._parts),
-        )
+        return _joined(self._parts)
 
     def _flush(self) -> None:
         if not self._held:
@@ -100,7 +151,10 @@ class PartitionWriter:
         texts = [render(frame[key], self._schema[key]).alias(key) for key in self._keys]
         frame = pick(frame, self._storer.schema.names).hstack(texts)
         for values, rows in frame.group_by(map(col, self._keys), maintain_order=True):
-            writer = FileWriter(self._storer, f"{self._path}.{len(self._parts)}", final=True)
+            place = (self._storer, f"{self._path}.{len(self._parts)}")
+            writer = (
+                RollingWriter(*place, self._most) if self._most else FileWriter(*place, final=True)
+            )
             writer.write(pick(rows, self._storer.schema.names))
             self._parts.append(("/".join(map(_folder, self._keys, values)), writer.close()))
 

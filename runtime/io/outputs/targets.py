@@ -20,7 +20,7 @@ from mrflow.runtime.fs.locks import LEASE_SECONDS, Busy, FileLock, Lease
 from mrflow.runtime.fs.manifest import NAME, Manifest, beside, describe, key_types
 from mrflow.runtime.io.base import Output, Part, PartWriter
 from mrflow.runtime.io.outputs import appending, joining, publishing, replacing
-from mrflow.runtime.io.outputs.parts import FileWriter, PartitionWriter
+from mrflow.runtime.io.outputs.parts import FileWriter, PartitionWriter, RollingWriter
 from mrflow.runtime.io.outputs.staging import Staging, digest
 from mrflow.runtime.io.outputs.storer import Span, Storer
 
@@ -48,8 +48,11 @@ class Target(Output):
     def __str__(self) -> str:
         return self.spelled
 
+    def staged(self, run: str, work: str, name: str) -> str:
+        return storage.join(self._staging(run, work).folder, name)
+
     def writer(self, run: str, work: str, attempt: str) -> PartWriter:
-        return FileWriter(self.storer, storage.join(self._staging(run, work).folder, attempt))
+        return FileWriter(self.storer, self.staged(run, work, attempt))
 
     @abstractmethod
     def _staging(self, run: str, work: str) -> Staging: ...
@@ -282,11 +285,14 @@ class FileTarget(StoredTarget):
 @frozen
 class FolderTarget(StoredTarget):
     pig: bool = False
+    max_file_size: int | None = None
 
     def writer(self, run: str, work: str, attempt: str) -> PartWriter:
-        path = storage.join(self._staging(run, work).folder, attempt)
+        path, most = self.staged(run, work, attempt), self.max_file_size
         if self.partitioned_by:
-            return PartitionWriter(self.storer, path, self.schema, self.partitioned_by)
+            return PartitionWriter(self.storer, path, self.schema, self.partitioned_by, most)
+        if most is not None:
+            return RollingWriter(self.storer, path, most)
         return FileWriter(self.storer, path, self.pig and self.reduced, final=True)
 
     def check(self, parts: Sequence[Part]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.data.batches import Batch
+from mrflow.runtime.data.batches import Batch, Site
 from mrflow.runtime.data.keys import partition_of
 from mrflow.runtime.operators.aggregate.reducer import GroupReducer
 from mrflow.runtime.operators.join.reducer import JoinReducer
@@ -49,10 +49,15 @@ class Shuffled(Source):
     # Later steps rely on a task's holding whole partitions.
     whole: bool = False
     beside: tuple[str, ...] = ()  # The exchanges of which those steps read the same partitions.
+    site: Site | None = None
 
     @property
     def reads(self) -> tuple[str, ...]:
         return tuple(name for side in self.sides for name in side)
+
+    @property
+    def place(self) -> Site | None:
+        return self.site
 
     def pieces(self, exchanges: Mapping[str, Summary], settings: Settings) -> Sequence[TaskSplit]:
         sides = [_sizes(side, exchanges) for side in self.sides]

@@ -26,7 +26,7 @@ def evaluate(call: WindowCall, rows: Partitions, chunk: int) -> pl.Series:
     ends = ends.zip_with(ends > starts, starts)
 
     def column(each: int) -> pl.Series:
-        return rows.frame(each)[call.column or ""]
+        return rows.frame(each)[call.column or ""].alias("")
 
     if isinstance(call.function, Nth):
         index = call.function.index

@@ -46,14 +46,14 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(obj, CodeType):  # cloudpickle would drop the name of its file.
             self.sources[obj.co_filename] = linecache.getlines(obj.co_filename)
             return marshal.loads, (marshal.dumps(obj),)
-        if isinstance(obj, _CACHED) and _is_own(sys.modules.get(obj.__module__)):
+        if isinstance(obj, _CACHED) and is_own(sys.modules.get(obj.__module__)):
             return _cached, (obj.__wrapped__, obj.cache_parameters())
         if isinstance(obj, FunctionType | type | ModuleType):
             self._meet(obj if isinstance(obj, ModuleType) else sys.modules.get(obj.__module__))
         return super().reducer_override(obj)
 
     def _meet(self, module: ModuleType | None) -> None:
-        if module is None or sys.modules.get(module.__name__) is not module or not _is_own(module):
+        if module is None or sys.modules.get(module.__name__) is not module or not is_own(module):
             return
         if not self._own_modules:
             path = getattr(module, "__file__", None) or ""
@@ -108,7 +108,7 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
 
 
-def _is_own(module: ModuleType | None) -> bool:
+def is_own(module: ModuleType | None) -> bool:
     """Whether it is neither installed nor part of a registered library."""
     if module is None or module.__name__.startswith(PREFIX):
         return False

@@ -8,7 +8,7 @@ import pytest
 
 from mrflow.options import read_options
 from mrflow.runtime.events.types import AttemptStarted, Notice, ProgramStarted
-from mrflow.session.execution import Session
+from mrflow.session.execution import Runner
 from mrflow.session.preparation import Extras, source_of
 from tests.cluster.servers import ip, until
 from tests.examples.catalog import EXAMPLES, make_data
@@ -75,9 +75,7 @@ def test_a_job_survives(name, scale, split_size, servers, client, s3, url, tmp_p
     havoc = Havoc(servers, client, tmp_path, name)
     params = example.params(f"{url}/data", f"{url}/out") | QUICK
     options = {"cluster": client, "work_dir": f"{url}/work", "split_size": split_size}
-    session = Session(
-        source_of(example.script), read_options(options | {"params": params}), [havoc]
-    )
+    session = Runner(source_of(example.script), read_options(options | {"params": params}), [havoc])
     try:
         with redirect_stdout(io.StringIO()) as found:
             stats = session.run(Extras(), print).stats

@@ -38,7 +38,7 @@ def test_workers_keep_freed_memory_longer_only_with_some_to_spare(
     monkeypatch.setattr(machine, "memory", lambda: 24 * GB)
     script = "a = FOREACH (VALUES (1)) GENERATE allocator($0);"
     [(settings,)] = rows(script, functions={"allocator": allocator}, workers=1, memory=memory)
-    assert settings.endswith(f"dirty_decay_ms:{milliseconds}")
+    assert settings.rpartition("dirty_decay_ms:")[2].split(",")[0] == str(milliseconds)
 
 
 def test_the_smallest_budget_is_a_byte():

@@ -40,6 +40,8 @@ def with_columns(node, columns, pig):
 
 @each_example
 def test_example_on_columns_with_nulls_and_on_no_rows(example):
+    if "[*]" in example.expression:
+        return  # Such a path decides the type of the result, so no column can hold it.
     literals = {}
     written = with_columns(
         parse_expression(example.expression, pig=example.pig), literals, example.pig

@@ -136,7 +136,7 @@ def test_what_may_be_a_change_is_warned_of(name, text, target, warning):
         ({"t.jsonl": '{"a":1}\n'.encode("utf-16")}, "t.jsonl", "encoding='utf-16'"),
         ({"t.txt": "a\n".encode("utf-16")}, "t.txt", "encoding='utf-16'"),
         ({"d/1.csv": "a;b\n1,5;x\n", "d/2.csv": "a,b\n1.234,y\n"}, "d", "load them apart"),
-        ({"t.xlsx": "PK"}, "t.xlsx", "save the sheet as CSV"),
+        ({"t.xlsx": "PK"}, "t.xlsx", "cannot be read as a workbook"),
         ({"d/t.csv": "a\n", "d/Thumbs.db": "x"}, "d", r"Thumbs\.db"),
     ],
 )

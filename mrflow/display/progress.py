@@ -1,4 +1,4 @@
-"""Events in, a bar for each stage out, on a terminal's standard error.
+"""Events in, a bar for each stage out, on a terminal's standard error or in a notebook's cell.
 
 The bars appear only once a run has taken a moment, so a small one never imports rich. They are gone
 before anything else is printed.
@@ -6,11 +6,12 @@ before anything else is printed.
 
 from __future__ import annotations
 
+import sys
 import threading
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from mrflow.display.text import say
+from mrflow.display.text import counted, say, size
 from mrflow.runtime.events import types as events
 
 if TYPE_CHECKING:
@@ -28,12 +29,46 @@ class _Bar:
     done: set[int]
     finished: bool = False
     setbacks: int = 0
+    rows: int = 0  # That the finished tasks took, and then their bytes and calls of Python.
+    bytes: int = 0
+    calls: int = 0
+    running: dict[str, events.AttemptProgress] = field(default_factory=dict)
+
+    @property
+    def count(self) -> int:
+        return self.tasks if self.finished else len(self.done)
+
+    def __str__(self) -> str:
+        running = list(self.running.values())
+        rows = self.rows + sum(each.records for each in running)
+        read = self.bytes + sum(each.input_bytes for each in running)
+        calls = self.calls + sum(each.calls for each in running)
+        figures = (
+            f"{self.count:,}/{self.tasks:,} tasks",
+            rows and counted(rows, "row"),
+            read and size(read),
+            calls and counted(calls, "call"),
+            self.setbacks and f"{self.setbacks:,} run again",
+        )
+        return ", ".join(map(str, filter(None, figures)))
+
+
+def can_draw() -> bool:
+    return _notebook() is not None or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def _notebook() -> Any:
+    """IPython's module for displays, if this is the kernel of a notebook."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return sys.modules["IPython.display"] if hasattr(shell, "kernel") else None
 
 
 class Progress:
     """A listener. With `drawn` false, it only passes the run's notices on."""
 
-    def __init__(self, *, drawn: bool) -> None:
+    def __init__(self, *, drawn: bool, notices: bool = True) -> None:
+        self._notices = notices
+        self._by_attempt: dict[str, _Bar] = {}
         self._drawn = drawn
         self._bars: dict[str, _Bar] = {}  # By stage name, so a loop's rounds take turns in a bar.
         self._by_stage: dict[str, _Bar] = {}
@@ -42,7 +77,7 @@ class Progress:
         self._hidden = threading.Event()
 
     def __call__(self, time: float, event: events.Event) -> None:
-        if isinstance(event, events.Notice):
+        if isinstance(event, events.Notice) and self._notices:
             self.hide()
             say(f"note: {event.text}")
         elif self._drawn:
@@ -67,9 +102,18 @@ class Progress:
                 self._by_stage[event.stage] = self._bars[event.name] = bar
             case events.AttemptStarted() if event.stage in self._by_stage:
                 self._by_stage[event.stage].setbacks += event.retry or event.backup
+                self._by_attempt[event.attempt] = self._by_stage[event.stage]
                 self._show()
+            case events.AttemptProgress() if event.attempt in self._by_attempt:
+                self._by_attempt[event.attempt].running[event.attempt] = event
+            case events.AttemptEnded() if event.attempt in self._by_attempt:
+                self._by_attempt.pop(event.attempt).running.pop(event.attempt, None)
             case events.TaskDone() if event.stage in self._by_stage:
-                self._by_stage[event.stage].done.add(event.task)
+                bar = self._by_stage[event.stage]
+                bar.done.add(event.task)
+                bar.rows += event.measurements["source_records"]
+                bar.bytes += event.measurements["input_bytes"]
+                bar.calls += int(sum(calls for calls, _ in event.python.values()))
             case events.TasksUndone() if event.stage in self._by_stage:
                 self._by_stage[event.stage].done -= set(event.tasks)
                 self._by_stage[event.stage].finished = False
@@ -89,6 +133,12 @@ class Progress:
 
     def _paint(self) -> None:
         if self._hidden.wait(_DELAY_SECONDS):
+            return
+        if (notebook := _notebook()) is not None:
+            cell = notebook.display(notebook.HTML(self._html()), display_id=True)
+            while not self._hidden.wait(2 * _REDRAW_SECONDS):
+                cell.update(notebook.HTML(self._html()))
+            cell.update(notebook.HTML(""))
             return
         from rich.console import Console
         from rich.live import Live
@@ -110,12 +160,17 @@ class Progress:
         from rich.table import Table
 
         table = Table.grid(padding=(0, 2))
-        bars = list(self._bars.values())
-        if len(bars) > _MOST_BARS:
-            bars = [bar for bar in bars if not bar.finished][:_MOST_BARS]
-        for bar in bars:
-            done = bar.tasks if bar.finished else len(bar.done)
-            again = f", {bar.setbacks:,} run again" if bar.setbacks else ""
-            drawing = ProgressBar(total=bar.tasks, completed=done, width=30)
-            table.add_row(bar.label, drawing, f"{done:,}/{bar.tasks:,} tasks{again}")
+        for bar in self._shown():
+            drawing = ProgressBar(total=bar.tasks, completed=bar.count, width=30)
+            table.add_row(bar.label, drawing, str(bar))
         return table
+
+    def _html(self) -> str:
+        return "<br>".join(
+            f'{bar.label} <progress max="{bar.tasks}" value="{bar.count}"></progress> {bar}'
+            for bar in self._shown()
+        )
+
+    def _shown(self) -> list[_Bar]:
+        bars = list(self._bars.values())
+        return [b for b in bars if not b.finished or len(bars) <= _MOST_BARS][:_MOST_BARS]
