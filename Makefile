@@ -53,6 +53,7 @@ seaweedfs: .venv/seaweedfs/bin/weed
 lint: .venv/lint.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/mrflow fmt --check examples
 	$(BIN)/mypy mrflow
 	$(BIN)/lint-imports --no-cache
 

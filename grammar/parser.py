@@ -8,6 +8,7 @@ expand/    calls macros, and reads the files of IMPORT, RUN and EXEC
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any
 
 from mrflow.grammar.build.schemas import bare_word_as_type
 from mrflow.grammar.build.statements import StatementBuilder
-from mrflow.grammar.diagnostics import reject
+from mrflow.grammar.diagnostics import Diagnostic, reject
 from mrflow.grammar.expand.expander import Expander, MacroScope, read_source
 from mrflow.grammar.lalr.reader import read_whole
 from mrflow.grammar.source import Source, Span
@@ -32,28 +33,35 @@ def parse(
     parameter_files: Iterable[Path] = (),
     run_commands: bool = False,
     macros: Mapping[str, Any] | None = None,
+    declared: Mapping[str, str] | None = None,
+    errors: list[Diagnostic] | None = None,
+    missing: set[str] | None = None,
 ) -> Script:
     """Parses a script, with its parameters filled in and its macros expanded.
 
     The values in `parameters` are taken as they are. A back-ticked value in the script or in a
-    parameter file runs only if `run_commands` is set; otherwise it gives a warning. `macros` are
-    those of an earlier script.
+    parameter file runs only if `run_commands` is set; otherwise it gives a warning. `macros` and
+    `declared` values are those of an earlier script.
+
+    Given a list for `errors`, it goes on after each. Given a set for the names of `missing`
+    parameters, it leaves their references as they are.
     """
-    evaluation = Evaluation(run_commands, pig=pig)
+    evaluation = Evaluation(run_commands, pig=pig, missing=missing)
     files = [read_source(Path(file), None) for file in parameter_files]
-    outermost = Parameters(evaluation).scope(parameters or {}, files)
-    given = {n: v if isinstance(v, Literals) else Given(v) for n, v in outermost.values.items()}
+    outermost = Parameters(evaluation, ChainMap(dict(declared or {}))).scope(
+        parameters or {}, files
+    )
+    given = {
+        n: v if isinstance(v, Literals) else Given(v) for n, v in outermost.values.maps[0].items()
+    }
     outermost.values.update(given)
     scope = MacroScope(outermost, inherited=macros or {})
-    statements = Expander(pig=pig).script(source, scope)
-    if not pig:
+    statements = Expander(pig=pig, errors=errors).script(source, scope)
+    if not pig and errors is None:
         _refuse_misspelled(parameters or {}, evaluation)
-    return Script(
-        tuple(statements),
-        tuple(evaluation.warnings),
-        tuple(given.items()),
-        (*scope.macros.items(),),
-    )
+    own = tuple(pair for pair in outermost.values.maps[0].items() if pair[0] not in given)
+    warnings, defined = tuple(evaluation.warnings), tuple(scope.macros.items())
+    return Script(tuple(statements), warnings, tuple(given.items()), defined, own)
 
 
 def _refuse_misspelled(given: Iterable[str], evaluation: Evaluation) -> None:

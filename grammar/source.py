@@ -9,6 +9,11 @@ from pathlib import Path
 _PASSWORD = re.compile(r"(://[^\s/:@'\"]*:|[?&]password=)([^\s/'\"]+(?=@)|(?<==)[^\s&'\"]+)")
 
 
+def without_passwords(text: str) -> str:
+    """With as many stars for the password of each URL."""
+    return _PASSWORD.sub(lambda found: found[1] + "*" * len(found[2]), text)
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     """Text as the user wrote it, before parameters and macros are expanded."""
@@ -60,7 +65,7 @@ class Span:
         text = self.source.text
         end = text.find("\n", self.start)
         line = text[self.start - self.column + 1 : end if end >= 0 else None].rstrip("\r")
-        return _PASSWORD.sub(lambda found: found[1] + "*" * len(found[2]), line)
+        return without_passwords(line)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}"

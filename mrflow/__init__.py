@@ -37,6 +37,12 @@ _NAMES = {
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 
+
+def load_ipython_extension(ipython: Any) -> None:
+    """For `%load_ext mrflow`, which adds the cell magic `%%mrflow`."""
+    import_module("mrflow.tools.magic").register(ipython)
+
+
 if not TYPE_CHECKING:
     __all__ = sorted(_MODULES)
 

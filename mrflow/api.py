@@ -40,6 +40,8 @@ class Call(Keywords, total=False):
 class _Caller:
     """Runs each script by itself."""
 
+    speaks_of_flags = False  # In its errors, as the shell does.
+
     def run(self, script: StrPath | Source, **keywords: Unpack[Call]) -> Run:
         """Carries out a script's STOREs and DUMPs, and keeps the relations named in `outputs`.
 
@@ -105,7 +107,8 @@ class _Caller:
         drawn = can_draw() and not options.quiet and options.workers != 0 and outlet is None
         progress = Progress(drawn=drawn, notices=False)
         try:
-            with _worded_for_python(), self._placed(options, outlet is not None) as placement:
+            wording = nullcontext() if self.speaks_of_flags else _worded_for_python()
+            with wording, self._placed(options, outlet is not None) as placement:
                 return Runner(source, options, [progress], placement).run(
                     extras, told.append, outlet
                 )
@@ -123,11 +126,11 @@ class Session(_Caller):
         self.memory = Memory()
         given: dict[str, Any] = dict(keywords)
         first = {name: given.pop(name, None) for name in ("inputs", "functions")}
-        self._keywords, self._options = given, read_options(given)
+        self._keywords, self.options = given, read_options(given)
         with _worded_for_python():
-            run_options(self._options).check()
+            run_options(self.options).check()
         self._turn = threading.RLock()
-        self._idle = [Placement(run_options(self._options))]  # Empty while a call has it.
+        self._idle = [Placement(run_options(self.options))]  # Empty while a call has it.
         self._streams: weakref.WeakSet[Stream] = weakref.WeakSet()
         self._close = weakref.finalize(self, _close_all, self._idle)
         if any(first.values()):
@@ -156,13 +159,13 @@ class Session(_Caller):
         if not self._close.alive:
             raise UsageError("the session is closed")
         source, options, extras = super()._read(script, {**self._keywords, **keywords}, *results)
-        options = replace(options, params={**self._options.params, **options.params})
+        options = replace(options, params={**self.options.params, **options.params})
         return source, options, replace(extras, memory=self.memory)
 
     @contextmanager
     def _placed(self, options: Options, streaming: bool) -> Iterator[Placement | None]:
         """A call that wants other workers, or finds them serving a stream, starts its own."""
-        same = all(getattr(options, name) == getattr(self._options, name) for name in _OF_WORKERS)
+        same = all(getattr(options, name) == getattr(self.options, name) for name in _OF_WORKERS)
         with nullcontext() if streaming else self._turn, hosting.keeping(self.memory.code):
             try:
                 placement = self._idle.pop() if same else None

@@ -90,6 +90,13 @@ class Table:
     def __len__(self) -> int:
         return self._frame.height
 
+    def preview(self, rows: int) -> str:
+        """Its first rows, where it may itself be only the beginning of a result."""
+        from mrflow.display.grid import grid
+
+        *lines, extent = "".join(grid([self._frame.head(rows)], self._schema)).splitlines()
+        return "\n".join([*lines, extent if len(self) <= rows else f"(the first {rows} rows)"])
+
     def __repr__(self) -> str:
         from mrflow.display.grid import grid
 

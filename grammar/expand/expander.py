@@ -19,13 +19,14 @@ from mrflow.grammar.build.statements import (
     StatementBuilder,
     Written,
 )
-from mrflow.grammar.diagnostics import reject, suggestion
+from mrflow.grammar.diagnostics import Diagnostic, Rejected, reject, suggestion
 from mrflow.grammar.expand import commands
 from mrflow.grammar.expand.aliases import LocalAliases
 from mrflow.grammar.lalr.reader import read_statement
 from mrflow.grammar.source import Source, Span
 from mrflow.grammar.syntax import Name, Statement
 from mrflow.grammar.text.parameters import Parameters
+from mrflow.grammar.text.recovery import broken_statement, names_defined
 from mrflow.grammar.text.scanner import COMMENT, Scanner
 
 _IMPORTABLE = (syntax.Register, syntax.DefineFunction, syntax.DefineCommand, syntax.Set)
@@ -48,7 +49,10 @@ class MacroScope:
 
 
 class Expander:
-    def __init__(self, *, pig: bool) -> None:
+    def __init__(self, *, pig: bool, errors: list[Diagnostic] | None = None) -> None:
+        """Given a list for `errors`, it goes on after each."""
+        self._errors = errors
+        self._broken: set[str] = set()  # Macros, or `*` after an IMPORT that failed.
         self._pig = pig
         self._open: list[object] = []
         """The files and macro bodies being expanded, outermost first."""
@@ -67,12 +71,23 @@ class Expander:
         """Lazily, so that each statement has taken effect before the next is scanned."""
         scanner = Scanner(text, scope.parameters)
         while True:
-            if spliced := scanner.take_spliced_commands():
-                yield from self._written(spliced, scope)
-                continue
-            if not (tree := read_statement(scanner, pig=self._pig)):
-                return
-            statement = StatementBuilder(tree, pig=self._pig).build()
+            rest = scanner.rest
+            try:
+                if spliced := scanner.take_spliced_commands():
+                    yield from self._written(spliced, scope)
+                    continue
+                if not (tree := read_statement(scanner, pig=self._pig)):
+                    return
+                statement = StatementBuilder(tree, pig=self._pig).build()
+            except Rejected as rejected:
+                if self._errors is None or scope.in_macro:
+                    raise
+                self._errors.append(found := rejected.diagnostic)
+                here = found.span is not None and found.span.source is rest.source
+                span = broken_statement(rest, found.span.start if found.span and here else 0)
+                self._broken.update(names := names_defined(span))
+                statement = syntax.Broken(tuple(Name(n, span=span) for n in names), span=span)
+                scanner = Scanner(replace(rest, start=span.end), scope.parameters)
             if _is_quit(statement) and not scope.in_macro:
                 return
             if statement:
@@ -81,20 +96,41 @@ class Expander:
     def _expand(self, written: Iterable[Written], scope: MacroScope) -> list[Statement]:
         plain: list[Statement] = []
         for statement in written:
-            match statement:
-                case MacroDefinition():
-                    _define(statement, scope)
-                case MacroCall():
-                    plain += self._call(statement, scope)
-                case CommandLine():
-                    plain += self._command(statement, scope)
-                case syntax.Repeat():
-                    with self._deeper(object(), statement.span):
-                        body = self._expand(statement.body, scope)
-                    plain.append(replace(statement, body=tuple(body)))
-                case _:
-                    plain.append(statement)
+            depth = len(self._open)
+            try:
+                plain += self._expanded(statement, scope)
+            except Rejected as rejected:
+                if self._errors is None or depth > 1:
+                    raise
+                del self._open[depth:]
+                plain.append(self._give_up(statement, rejected.diagnostic, self._errors))
         return plain
+
+    def _expanded(self, statement: Written, scope: MacroScope) -> list[Statement]:
+        match statement:
+            case MacroDefinition():
+                _define(statement, scope)
+                return []
+            case MacroCall():
+                return self._call(statement, scope)
+            case CommandLine():
+                return self._command(statement, scope)
+            case syntax.Repeat():
+                with self._deeper(object(), statement.span):
+                    return [replace(statement, body=tuple(self._expand(statement.body, scope)))]
+        return [statement]
+
+    def _give_up(
+        self, statement: Written, error: Diagnostic, errors: list[Diagnostic]
+    ) -> Statement:
+        """The call of a macro that could not be read is no second error."""
+        if not isinstance(statement, MacroCall):
+            errors.append(error)
+            self._broken |= {"*"} if isinstance(statement, CommandLine) else set()
+            return syntax.Broken((), span=statement.span)
+        if error.code != "unknown-macro" or not self._broken & {"*", statement.name.text}:
+            errors.append(error)
+        return syntax.Broken(statement.targets, span=statement.span)
 
     def _call(self, call: MacroCall, scope: MacroScope) -> list[Statement]:
         macro = _called(call, scope)

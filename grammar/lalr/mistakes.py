@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 from mrflow.grammar.diagnostics import Rejected, reject, suggestion
@@ -58,10 +59,29 @@ _SYMBOL_HINTS = {
     "$": "a parameter is `$name`, and a position is `$0`",
     **dict.fromkeys("\u2018\u2019\u201c\u201d", "a string takes straight single quotes"),
 }
+_CLAUSES = ("WHERE", "HAVING", "FROM")
+# By patterns over the statement's words, up to the first that the grammar has no place for.
 _FROM_SQL = {
-    "SELECT": "fields are chosen with `b = FOREACH a GENERATE x, y;`",
-    "WHERE": "rows are chosen with `b = FILTER a BY condition;`",
-    "ON": "write `JOIN a BY k, b BY j`",
+    r"(^|[=(] )SELECT( \S+){0,3}$": (
+        "fields are chosen with `b = FOREACH a GENERATE x, y;`, and rows with `FILTER a BY ..`"
+    ),
+    r"(^| )WHERE( \S+)?$": "rows are chosen with `b = FILTER a BY condition;`",
+    r"(^| )HAVING( \S+)?$": "aggregate in a FOREACH, and then `FILTER` its result",
+    r"\bGROUP( BY( \S+)?)$|GENERATE .* GROUP$": (
+        "write `FOREACH (GROUP a BY k) GENERATE group, COUNT(a)`"
+    ),
+    r"\bORDER BY( \S+)?$|(GENERATE|FILTER) .* ORDER$": "write `b = ORDER a BY x DESC;`",
+    r"(GENERATE|BY) .* LIMIT$": "write `b = LIMIT a 10;`, or `LIMIT (ORDER a BY x) 10`",
+    r"GENERATE .* FROM$": "the input comes first: `FOREACH a GENERATE x, y`",
+    r"GENERATE DISTINCT \S+$": "write `DISTINCT (FOREACH a GENERATE x)`",
+    r"(= (\S+ )?|^)(LEFT|RIGHT|FULL)( OUTER)?( JOIN)?$|(LEFT|RIGHT|FULL|OUTER) JOIN$": (
+        "write `JOIN a BY k LEFT, b BY j`; RIGHT and FULL stand in the same place"
+    ),
+    r"\S+ JOIN$|\bON$|JOIN .* ON .* =$": "write `JOIN a BY k, b BY j`, or `JOIN a, b ON k == j`",
+    r"UNION ALL( \S+)?$|= \S+ UNION$": "write `UNION a, b`, which keeps duplicates",
+    r"\bAS STRING$": 'a name takes double quotes, as in `AS "a name"`',
+    r"^(WITH|CREATE) \S+$": "name a relation with `name = ..;`, and write it with STORE",
+    r"^INSERT \S+$": "write `STORE a INTO 'path' APPEND;`",
 }
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _SHOWN_CHARACTERS = 40
@@ -82,7 +102,7 @@ class Mistake:
 
 def explain(mistake: Mistake) -> Rejected:
     found = mistake.found
-    hint = _misread_word(mistake) or _slip(mistake)
+    hint = _from_sql(mistake) or _misread_word(mistake) or _slip(mistake)
     if hint is None and _lacks_semicolon(mistake):
         last = mistake.before[-1].span
         following = (
@@ -102,6 +122,16 @@ def _lacks_semicolon(mistake: Mistake) -> bool:
     return found.kind == END or (on_a_new_line and found.kind == "NAME")
 
 
+def _from_sql(mistake: Mistake) -> str | None:
+    lexemes = [*mistake.before, mistake.found]
+    words = " ".join(
+        each.text.upper() if each.kind in ("NAME", "SYMBOL") else each.kind for each in lexemes
+    )
+    if _lacks_semicolon(mistake) and mistake.found.text.upper() not in _CLAUSES:
+        return None
+    return next((hint for pattern, hint in _FROM_SQL.items() if re.search(pattern, words)), None)
+
+
 def _misread_word(mistake: Mistake) -> str | None:
     """A misspelled keyword, which if it could be a name is noticed only one lexeme later."""
     suspects = [(mistake.found, mistake.expected)]
@@ -116,8 +146,6 @@ def _misread_word(mistake: Mistake) -> str | None:
         if lexeme.kind != "NAME" or (lexeme is mistake.found and _lacks_semicolon(mistake)):
             continue
         word = lexeme.text.upper()
-        if word in _FROM_SQL:
-            return _FROM_SQL[word]
         keywords = sorted(each for each in expected - _DESCRIPTIONS.keys() if each != word)
         if hint := suggestion(word, keywords, cutoff=0.75):
             return hint

@@ -25,13 +25,14 @@ _AFTER_A_BLOCK = frozenset({"until", "parallel"})
 def read_statement(scanner: Scanner, *, pig: bool) -> Tree | None:
     """The next statement, or None at the end of the text."""
     reader = _Reader(scanner, "statement", pig)
-    lexeme = reader.take()
-    if lexeme.kind == END:
-        return None
-    reader.feed(lexeme)
-    while not reader.statement_is_whole():
-        reader.feed(reader.take())
-    return reader.finish()
+    return reader.finish() if reader.read_statement() else None
+
+
+def read_lexemes(scanner: Scanner, *, pig: bool) -> list[tuple[Lexeme, str]]:
+    """Those of the next statement, each with the terminal that it is read as."""
+    reader = _Reader(scanner, "statement", pig)
+    reader.read_statement()
+    return list(zip(reader.lexemes, reader.terminals, strict=True))
 
 
 def read_whole(scanner: Scanner, rule: str, *, pig: bool) -> Tree:
@@ -50,8 +51,8 @@ class _Reader:
         self._stack: Stack = [self._tables.start_states[start]]
         self._stack_before_last = self._stack
         self._forest = Forest()
-        self._lexemes: list[Lexeme] = []
-        self._terminals: list[str] = []
+        self.lexemes: list[Lexeme] = []
+        self.terminals: list[str] = []
         self._brackets: list[Lexeme] = []
         self._in_constructor = False
         self._long_string: Lexeme | None = None
@@ -60,10 +61,19 @@ class _Reader:
         quickly = self._tables.may_accept(self._stack, terminal)
         return quickly and self._tables.after(self._stack, terminal) is not None
 
-    def statement_is_whole(self) -> bool:
+    def read_statement(self) -> bool:
+        """False at the end of the text."""
+        if (lexeme := self.take()).kind == END:
+            return False
+        self.feed(lexeme)
+        while not self._statement_is_whole():
+            self.feed(self.take())
+        return True
+
+    def _statement_is_whole(self) -> bool:
         if not self.accepts(END):
             return False
-        return self._terminals[-1] != "RBRACE" or self._scanner.next_word() not in _AFTER_A_BLOCK
+        return self.terminals[-1] != "RBRACE" or self._scanner.next_word() not in _AFTER_A_BLOCK
 
     def take(self) -> Lexeme:
         """The next lexeme, of whichever shape the grammar has a place for."""
@@ -72,9 +82,9 @@ class _Reader:
             return command
         if self.accepts("MACRO_BODY") and (body := scanner.take_macro_body()):
             return body
-        by_line = len(self._terminals) > 1 and self._terminals[0] in _LINE_STATEMENTS
+        by_line = len(self.terminals) > 1 and self.terminals[0] in _LINE_STATEMENTS
         if by_line and scanner.line_ends() and self.accepts("SEMICOLON"):
-            return Lexeme("SYMBOL", ";", self._lexemes[-1].span)
+            return Lexeme("SYMBOL", ";", self.lexemes[-1].span)
         return scanner.take()
 
     def feed(self, lexeme: Lexeme) -> None:
@@ -84,8 +94,8 @@ class _Reader:
             raise self._mistake(lexeme)
         self._forest.shift(lexeme, terminal)
         self._stack_before_last, self._stack = self._stack, stack
-        self._lexemes.append(lexeme)
-        self._terminals.append(terminal)
+        self.lexemes.append(lexeme)
+        self.terminals.append(terminal)
         if terminal in ("LPAR", "LSQB", "LBRACE"):
             self._brackets.append(lexeme)
         elif terminal in ("RPAR", "RSQB", "RBRACE"):
@@ -118,14 +128,14 @@ class _Reader:
 
         if self._long_string:
             return unclosed("'", self._long_string.span)
-        if found.kind == END and self._lexemes:
-            last = self._lexemes[-1].span
+        if found.kind == END and self.lexemes:
+            last = self.lexemes[-1].span
             found = found._replace(span=replace(last, start=last.end))
         mistake = Mistake(
             found,
             self._tables.expected(self._stack),
-            self._lexemes,
-            self._terminals,
+            self.lexemes,
+            self.terminals,
             self._tables.expected(self._stack_before_last),
             self._brackets[-1] if self._brackets else None,
         )

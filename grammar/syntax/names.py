@@ -26,6 +26,8 @@ def defined(statement: object) -> Iterator[Name]:
             yield name
         case s.DefineFunction(name) | s.DefineCommand(name):
             yield name
+        case s.Broken(names):
+            yield from names
         case s.Split(_, branches):
             yield from (branch.alias for branch in branches)
         case s.EmitBlock(_, body):

@@ -174,8 +174,15 @@ class RunScript(Node):
     isolated: bool
 
 
+class Broken(Node):
+    """In place of a statement that could not be read, when every error is being looked for."""
+
+    names: tuple[Name, ...]
+
+
 Statement = (
-    Assign
+    Broken
+    | Assign
     | Store
     | Dump
     | Inspect
@@ -202,4 +209,6 @@ class Script(typing.NamedTuple):
     warnings: tuple[Diagnostic, ...] = ()
     given: tuple[tuple[str, str], ...] = ()
     """The parameters that the caller or a parameter file gave."""
-    macros: tuple[tuple[str, object], ...] = ()
+    macros: tuple[tuple[str, typing.Any], ...] = ()
+    declared: tuple[tuple[str, str], ...] = ()
+    """The parameters that it has set itself."""

@@ -49,6 +49,7 @@ class Evaluation:
     used: set[str] = field(default_factory=set)
     defaults: dict[str, Span] = field(default_factory=dict)  # Those that were taken.
     given_at: list[tuple[Span, str]] = field(default_factory=list)  # Each use of a `Given`.
+    missing: set[str] | None = None  # If there is a set, a parameter without a value is no error.
 
     def traced(self, text: str, span: Span) -> str:
         """The text, as a `Given` if one that was used within the span is part of it."""
@@ -78,6 +79,9 @@ class Parameters:
 
     def lookup(self, reference: str, span: Span) -> str:
         name = reference.strip("${}")
+        if name not in self.values and self.evaluation.missing is not None:
+            self.evaluation.missing.add(name)
+            return reference
         if name not in self.values:
             advice = f"pass `-p {name}=VALUE` or add `%default {name} VALUE`; `\\$` is a plain `$`"
             hint = suggestion(name, (f"${each}" for each in self.values)) or advice

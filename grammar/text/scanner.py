@@ -98,6 +98,13 @@ class Scanner:
         self._lookup = parameters.lookup if parameters else None
         self._ahead: deque[Lexeme] = deque()
 
+    @property
+    def rest(self) -> Span:
+        """All that has not been taken."""
+        return self._span(
+            self._ahead[0].span.start if self._ahead else self._position, self._extent.end
+        )
+
     def peek(self, distance: int = 0) -> Lexeme:
         while len(self._ahead) <= distance:
             self._scan()

@@ -35,9 +35,7 @@ def _flag(*names: str, help: str, value: str | None = None, **settings: Any) -> 
     return click.option(*names, help=help, **settings)
 
 
-script_flags = _together(
-    click.argument("script", required=False),
-    _flag("-c", "-e", "-execute", "text", value="TEXT", help="The script itself, not a file."),
+_dialect_flags = _together(
     _flag("-p", "--param", value="NAME=VALUE", multiple=True, help="Fill in $NAME."),
     _flag(
         *("--param-file", "-param_file", "-m", "param_files"),
@@ -46,12 +44,18 @@ script_flags = _together(
         help="Read NAME = VALUE lines.",
     ),
     _flag("--pig", help="Behave as Pig does. A .pig file implies it."),
-    _flag("-f", "-file", "file", value="SCRIPT", help="Pig's way to name the script."),
     _flag("-param", "pig_param", value="NAME=VALUE", multiple=True, help="Pig's -p."),
     _flag("-x", "-exectype", "mode", value="local", help="Pig's mode. It implies --pig."),
     # These steer Pig's own logs and jobs, and change no row.
     click.option(*_PIG_SWITCHES, "ignored", is_flag=True, hidden=True, expose_value=False),
     click.option(*_PIG_LOG_FLAGS, "ignored_value", hidden=True, expose_value=False),
+)
+
+script_flags = _together(
+    click.argument("script", required=False, type=click.Path(readable=False)),
+    _flag("-c", "-e", "-execute", "text", value="TEXT", help="The script itself, not a file."),
+    _flag("-f", "-file", "file", value="SCRIPT", help="Pig's way to name the script."),
+    _dialect_flags,
 )
 
 plan_flags = _together(
@@ -83,20 +87,28 @@ run_flags = _together(
 )
 
 
-def script_and_options(flags: Mapping[str, Any]) -> tuple[Source, Options]:
-    given = dict(flags)
+shell_flags = _together(_dialect_flags, plan_flags, run_flags)
+
+
+def keywords_of(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as the Python API takes them."""
+    given = {name: value for name, value in flags.items() if name not in ("script", "file", "text")}
     if (mode := given.pop("mode")) is not None and mode.lower() not in _LOCAL_MODES:
         hint = "use `-x local`; --cluster runs a script on several machines"
         raise UsageError(f"mrflow has no mode `{mode}`", hint)
     given["pig"] = given["pig"] or mode is not None
-    files = [Path(file) for file in (given.pop("script"), given.pop("file")) if file is not None]
-    text = given.pop("text")
-    if len(files) + (text is not None) != 1:
-        raise UsageError("name one script: a file, or -c TEXT")
     from_pig = {name: _unquoted(value) for name, value in _pairs(given.pop("pig_param")).items()}
     given["params"] = from_pig | _pairs(given.pop("param"))
-    options = read_options(given, lambda name: f"--{name.replace('_', '-')}")
-    return source_of(files[0]) if files else Source(text), options
+    read_options(given, lambda name: f"--{name.replace('_', '-')}")
+    return given
+
+
+def script_and_options(flags: Mapping[str, Any]) -> tuple[Source, Options]:
+    options = read_options(keywords_of(flags))
+    files = [Path(file) for file in (flags["script"], flags["file"]) if file is not None]
+    if len(files) + (flags["text"] is not None) != 1:
+        raise UsageError("name one script: a file, or -c TEXT")
+    return source_of(files[0]) if files else Source(flags["text"]), options
 
 
 def _pairs(arguments: Iterable[str]) -> dict[str, str]:

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from mrflow.grammar import syntax
 from mrflow.grammar.syntax.names import defined, mentioned
+from mrflow.runtime.core.errors import BindError
 
 if TYPE_CHECKING:
     from mrflow.planner.lowering.guesses import Inferred
@@ -37,6 +39,7 @@ class _Definition:
 class Memory:
     def __init__(self) -> None:
         self.macros: dict[str, Any] = {}
+        self.declared: dict[str, str] | None = None  # Parameters, which only the shell keeps.
         self.functions: dict[str, Any] = {}
         self.inferred: Inferred = {}
         self.code: dict[str, Any] = {}  # For `hosting.keeping`.
@@ -48,6 +51,29 @@ class Memory:
     @property
     def names(self) -> list[str]:
         return [name for name in list(self._names) if name != _LATEST]
+
+    @property
+    def given(self) -> set[str]:
+        """The names that stand for a caller's inputs."""
+        return {name for name, each in list(self._names.items()) if not each.statements}
+
+    def offered(self) -> list[str]:
+        """The names of the Python functions that it knows."""
+        from mrflow.planner.lowering.unread import outline
+
+        names = list(self.functions)
+        for statement in (s for each in self._settings.values() for s in each.statements):
+            if isinstance(statement, syntax.Register):
+                prefix = f"{statement.namespace.text}." if statement.namespace else ""
+                with suppress(BindError):
+                    file = statement.span.source.folder / str(statement.path.value)
+                    names += (prefix + name for name in outline(file))
+        return names
+
+    def forget(self, names: Iterable[str]) -> None:
+        with self._lock:
+            for name in names:
+                self._names.pop(name, None)
 
     def setting(self, key: str) -> str | None:
         found = self._settings.get(("set", key))
@@ -80,6 +106,8 @@ class Memory:
         with self._lock:
             self.macros |= dict(script.macros)
             self.functions |= functions
+            if self.declared is not None:
+                self.declared |= dict(script.declared)
             for name, source in inputs.items():
                 given = _Definition(next(self._serials), (), {name: source}, [])
                 self._names[name] = self._names[_LATEST] = given

@@ -108,6 +108,7 @@ def parsed(
             parameter_files=options.param_files,
             run_commands=run_commands,
             macros=memory.macros if memory else None,
+            declared=memory.declared if memory else None,
         )
 
 

@@ -90,5 +90,7 @@ def _shuffled(stream: Stream, node: n.Group, reducer: GroupReducer, builder: Bui
         names = builder.write(stream, partial(WriteByChoice, column=CHOICE, partitions=parallel))
     else:
         names = builder.write_by_hash(stream, keys, parallel)
-    source = Shuffled((names,), reducer, one_each=parallel is not None, whole=not keys, site=node.site)
+    source = Shuffled(
+        (names,), reducer, one_each=parallel is not None, whole=not keys, site=node.site
+    )
     return builder.stage(source, "reduce", single=not keys or parallel == 1)

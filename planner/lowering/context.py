@@ -14,6 +14,7 @@ from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Diagnostic, reject, suggestion
 from mrflow.grammar.source import Source, Span
 from mrflow.planner.lowering.guesses import Guesses
+from mrflow.planner.lowering.review import Review
 from mrflow.planner.lowering.schedule import Schedule
 from mrflow.planner.nodes import EachRound, Node
 from mrflow.planner.windows import PendingWindows
@@ -70,6 +71,7 @@ class Context:
         self.loop_checks: list[Node] = []  # What tests the ASSERTs in its body. They have no rows.
         self.rounds: list[Node] = []  # For each loop around here, one row with its round's number.
         self.seed: int | None = None
+        self.review: Review | None = None
         self.unstored: dict[str, Node] | None = None  # By target, if STOREs are not carried out.
         self.draws = count(1)  # Tells apart the places that draw numbers from one seed.
         self.reduced: set[Node] = set()  # The relations that Pig would have from its reducers.
@@ -84,6 +86,10 @@ class Context:
     def number(self) -> int:
         """One greater than any before."""
         return next(self._numbers)
+
+    @property
+    def inert(self) -> bool:
+        return self.review is not None and self.review.inert
 
     def fresh(self, stem: str) -> str:
         """A hidden name that nothing else in the script has."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,15 +12,17 @@ from pathlib import Path
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Rejected, reject, suggestion
 from mrflow.grammar.source import Span
+from mrflow.planner.lowering import unread
 from mrflow.planner.lowering.context import Context, located
 from mrflow.planner.lowering.fields import open_row, tuple_of
+from mrflow.planner.lowering.review import not_known
 from mrflow.planner.lowering.scope import Item
 from mrflow.planner.lowering.types import parse_field
 from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import UNTYPED, Bag
 from mrflow.runtime.expressions.bags import BagMap
-from mrflow.runtime.expressions.tree import Expr, MakeTuple
+from mrflow.runtime.expressions.tree import Call, Expr, Function, MakeTuple
 from mrflow.runtime.functions.casts import as_instant
 from mrflow.runtime.functions.shapes import retyped
 from mrflow.runtime.operators.window.calls import RANKINGS
@@ -76,9 +78,15 @@ def register(context: Context, statement: syntax.Register) -> None:
     if context.pig and not os.path.exists(file):
         file = Path(context.schedule.resolve(path.value))  # Where Pig itself looks.
     with located(path.span):
-        offered = binding.register(file, language.text if language else None)
+        if context.inert:
+            offered: Mapping[str, object] = unread.outline(file)
+        else:
+            offered = binding.register(file, language.text if language else None)
     prefix = f"{statement.namespace.text}." if statement.namespace else ""
     context.namespace.python.update({prefix + name: thing for name, thing in offered.items()})
+    for name, thing in offered.items():
+        if context.review is not None and isinstance(thing, unread.Unread):
+            context.review.functions[prefix + name] = thing.place
 
 
 def resolve(
@@ -88,6 +96,8 @@ def resolve(
     definition = context.namespace.defined.get(name.text)
     full = definition.name.text if definition else name.text
     if (thing := _python(context, full, kinds)) is not None:
+        if isinstance(thing, unread.Unread) and not (thing.returns and "function" in kinds):
+            raise not_known(name.span)
         return Target(full, thing, definition)
     namespace, _, short = full.rpartition(".")
     registered = any(each.startswith(f"{namespace}.") for each in context.namespace.python)
@@ -95,9 +105,18 @@ def resolve(
         return Target(full, None, definition)
     for stand_in in () if registered else (name.text, short):
         if (thing := _python(context, stand_in, kinds)) is not None:
+            if isinstance(thing, unread.Unread):
+                raise not_known(name.span)
             return Target(stand_in, thing, definition)
-    if full in context.namespace.python:  # Binding it says what kind of thing it is instead.
+    if (
+        full in context.namespace.python and not context.inert
+    ):  # Binding it says what kind of thing it is instead.
         return Target(full, context.namespace.python[full], definition)
+    from mrflow.planner.lowering import plugins
+
+    with located(name.span):
+        if (thing := plugins.load(full, kinds)) is not None:
+            return Target(full, thing, definition)
     if full in _ONLY_IN_JAVA or (
         namespace and not registered and (context.pig or "." in namespace)
     ):
@@ -120,6 +139,11 @@ def call(context: Context, written: syntax.Call, arguments: Sequence[Item]) -> I
     env = context.env(written.span, _constructor(target))
     values = [argument.value for argument in arguments]
     with located(written.span):
+        if isinstance(target.python, unread.Unread):
+            result_field = parse_field(str(target.python.returns), pig=context.pig)
+            function = Function(target.name, _not_run, can_fail=True, eager=True, volatile=True)
+            value = Call(function, tuple(values), result_field.type)
+            return Item(value, result_field.name or None, written.span, firm=False)
         if target.python is not None:
             from mrflow.runtime.udf import binding
 
@@ -147,8 +171,18 @@ def is_aggregate(context: Context, name: syntax.Name) -> bool:
     full = definition.name.text if definition else name.text
     if full in context.namespace.python:
         return _python(context, full, ["aggregate"]) is not None
-    found = builtins.lookup(full, context.pig)
-    return found is not None and found.is_aggregate
+    if (found := builtins.lookup(full, context.pig)) is not None:
+        return found.is_aggregate
+    from mrflow.planner.lowering import plugins
+
+    with located(name.span):
+        if (thing := plugins.load(full, _CALLABLE)) is not None:
+            context.namespace.python[full] = thing
+    return thing is not None and is_aggregate(context, name)
+
+
+def _not_run(*columns: object) -> None:
+    raise AssertionError("the plan of a script whose code is unread is never run")
 
 
 def one_field(bag: Expr, variable: str, value: Expr) -> Expr:
@@ -201,6 +235,8 @@ def _python(context: Context, name: str, kinds: Sequence[str]) -> object | None:
     thing = context.namespace.python.get(name)
     if thing is None:
         return None
+    if isinstance(thing, unread.Unread):
+        return thing if thing.returns is None or "function" in kinds else None
     from mrflow.runtime.udf import binding
 
     return thing if binding.kind_of(thing) in kinds else None

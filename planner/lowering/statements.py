@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,11 +15,13 @@ from mrflow.planner.lowering import actions, commands, functions, loops, outputs
 from mrflow.planner.lowering.context import Context, Namespace, Relation
 from mrflow.planner.lowering.guesses import Guesses
 from mrflow.planner.lowering.relations import relation, rowwise, sources
+from mrflow.planner.lowering.review import Review
 from mrflow.planner.lowering.schedule import upstream
 from mrflow.planner.lowering.scope import Scope
 from mrflow.planner.lowering.volatile import compute_once
 from mrflow.planner.nodes import Keep, Load, Node, narrowed
 from mrflow.runtime.core.errors import UsageError
+from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.batches import Site
 from mrflow.runtime.functions import machine_zone
 from mrflow.runtime.io.base import Input
@@ -51,6 +53,7 @@ def lower(
     seed: int | None = None,
     earlier: Sequence[Earlier] = (),
     store: bool = True,
+    review: Review | None = None,
 ) -> actions.Script:
     """Resolves every name and type, or raises `Rejected`. It runs nothing and changes no file.
 
@@ -58,6 +61,7 @@ def lower(
     `started` is the Unix time that NOW() gives, by default the present.
     `guesses` has the inputs of the LOADs, if the script has been lowered before.
     `earlier` are definitions that it may use. Unless it may `store`, it has no STORE or command.
+    A `review` takes the errors, in place of the first being raised.
     """
     now = None if started is None else datetime.fromtimestamp(started, UTC)
     context = Context(pig, machine_zone() if pig else "UTC", now)
@@ -66,16 +70,17 @@ def lower(
     context.unstored = None if store else {}
     context.here = Site("<input>", 1, "")
     walker = _Walker(context, functions)
+    context.review = review
     for each in earlier:
         walker.start_with(each.inputs)
         walker.statements(each.statements)
     context.warnings[:] = parsed.warnings
     walker.start_with(inputs)
-    walker.statements(parsed.statements)
+    (walker.review if review else walker.statements)(parsed.statements)
     kept = {name: walker.keep(name) for name in outputs}
     schedule = context.schedule
     schedule.flush(last=True)
-    latest = walker.latest()
+    latest = None if review else walker.latest()
     named = dict(context.namespace.aliases)
     steps = tuple(compute_once(schedule.actions))
     return actions.Script(
@@ -123,6 +128,19 @@ class _Walker:
                 message = "the expressions or types of this statement are nested too deeply"
                 hint = "compute the inner parts in a FOREACH of their own"
                 raise reject("too-deep", message, statement.span, hint) from None
+
+    def review(self, statements: Sequence[syntax.Statement]) -> None:
+        context, review = self._context, self._context.review
+        assert review is not None
+
+        def schema_of(alias: str) -> Schema | None:
+            node = context.namespace.aliases.get(alias)
+            return None if node is None else node.schema
+
+        for statement in statements:
+            around = (context.loop, list(context.rounds), context.namespace)
+            review.attempt(statement, partial(self.statements, [statement]), schema_of)
+            context.loop, context.rounds, context.namespace = around
 
     def keep(self, alias: str) -> Keep:
         context = self._context
@@ -244,6 +262,7 @@ class _Walker:
         steps = []
         if written.script is not None:
             context = Context(own.pig, own.zone, own.now)
+            context.review = own.review
             context.schedule.folder = own.schedule.folder
             _Walker(context, self._python).statements(written.script)
             context.schedule.flush(last=True)

@@ -53,9 +53,9 @@ _FORMATS = (
     Format("ParquetLoader", "parquet.reader"),
     Format("AvroStorage", "avro.reader"),
 )
-_LOADERS = Registry[Any]("loader", f"{__package__}", _FORMATS, ("with_path",))
+LOADERS = Registry[Any]("loader", f"{__package__}", _FORMATS, ("with_path",))
 _CONTAINERS = (".zip", ".7z", ".tar", ".tgz", ".tar.gz")
-is_format = _LOADERS.has
+is_format = LOADERS.has
 
 
 def open_input(
@@ -74,17 +74,17 @@ def open_input(
     """An earlier STORE may be yet to write the columns `pending` at the target `pending_at`."""
     options = dict(options or {})
     if kind := databases.kind_of(path, format):
-        source: Input = _LOADERS.bind(_LOADERS.named(kind), arguments, options)(path)
+        source: Input = LOADERS.bind(LOADERS.named(kind), arguments, options)(path)
         return source
     with_path = options.pop("with_path", False)
     if path.lower().endswith(".zip") and short_name(format or "") not in ("files", "records"):
         path += "/*"
 
     def reader(load: Load) -> Reader:
-        chosen = _LOADERS.named(format or "PigStorage") if format or pig else _by_extension(load)
+        chosen = LOADERS.named(format or "PigStorage") if format or pig else _by_extension(load)
         if databases.kind_of(load.path, chosen.name):
             raise BindError(f"'{load.path}' holds databases, and a LOAD reads one", "name its file")
-        made: Reader = _LOADERS.bind(chosen, arguments, options)(replace(load, zone=zone))
+        made: Reader = LOADERS.bind(chosen, arguments, options)(replace(load, zone=zone))
         return made
 
     return open_with(reader, path, declared, with_path, pig, pending, partitioned_by, pending_at)
@@ -162,14 +162,21 @@ def _keys_once_stored(
 
 def _of_name(path: str) -> Format | None:
     """Also of a rotated log, such as `access.log.2.gz`."""
-    return _LOADERS.of_path(re.sub(r"[.-][0-9-]+$", "", split_codec(storage.redacted(path))[0]))
+    return LOADERS.of_path(re.sub(r"[.-][0-9-]+$", "", split_codec(storage.redacted(path))[0]))
+
+
+def format_of(path: str) -> str:
+    """The loader that a LOAD without USING gets."""
+    path += "/*" if path.lower().endswith(".zip") else ""
+    load = Load(path, lambda: list_files(path), None, None, False)
+    return databases.kind_of(path, None) or _by_extension(load).name
 
 
 def _by_extension(load: Load) -> Format:
     if named := _of_name(load.path.rstrip("/")):
         return named
     if load.pending is not None:
-        return _LOADERS.named("parquet")
+        return LOADERS.named("parquet")
     found = {} if is_pipe(load.path) else {_of_name(f.name): f.name for f in load.files()}
     if len(found) > 1:
         names = " and ".join(list(found.values())[:2])

@@ -49,12 +49,16 @@ class Registry(Generic[Made]):
         extension = os.path.splitext(split_codec(path.rstrip("/"))[0])[1].lower()
         return next((each for each in self.formats if extension in each.extensions), None)
 
+    def function(self, format: Format) -> Callable[..., Made]:
+        module = import_module(f"{self.package}.{format.module}")
+        function: Callable[..., Made] = getattr(module, format.name.lower())
+        return function
+
     def bind(
         self, format: Format, arguments: Sequence[Any], options: Mapping[str, Any]
     ) -> Callable[[Any], Made]:
         """The format's function, with all but its first argument checked and given."""
-        module = import_module(f"{self.package}.{format.module}")
-        function: Callable[..., Made] = getattr(module, format.name.lower())
+        function = self.function(format)
         _check_options(format.name, function, arguments, options, self.common)
         return lambda subject: function(subject, *arguments, **options)
 

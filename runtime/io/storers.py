@@ -50,8 +50,8 @@ _FORMATS = (
     Format("ParquetStorer", "parquet.writer"),
 )
 _MAX_FILE_SIZE = "max_file_size"
-_STORERS = Registry[Any]("storer", f"{__package__}", _FORMATS, (_MAX_FILE_SIZE,))
-is_storer = _STORERS.has
+STORERS = Registry[Any]("storer", f"{__package__}", _FORMATS, (_MAX_FILE_SIZE,))
+is_storer = STORERS.has
 _OTHER_FORMATS = (
     *(".duckdb", ".sql", ".xls", ".ods", ".xml", ".html"),
     *(".orc", ".arrow", ".feather", ".h5", ".npy", ".pkl", ".yaml", ".pdf", ".zip", ".tar"),
@@ -76,7 +76,7 @@ def open_output(
     if kind := databases.kind_of(target, format):
         if partitioned_by:
             raise BindError("PARTITIONED BY writes folders, and this is a table of a database")
-        table: Output = _STORERS.bind(_STORERS.named(kind), arguments, options or {})(
+        table: Output = STORERS.bind(STORERS.named(kind), arguments, options or {})(
             (target, schema)
         )
         return table
@@ -99,7 +99,7 @@ def open_target(
 ) -> Target:
     """An output that is a file, a folder or a stream."""
     if format or pig:
-        chosen = _STORERS.named(format or "PigStorage")
+        chosen = STORERS.named(format or "PigStorage")
     else:
         if not _is_stream(target) and target.lower().endswith(_OTHER_FORMATS):
             raise BindError(
@@ -107,10 +107,10 @@ def open_target(
                 "use .csv, .jsonl or .parquet, or end the name with / for a folder of Parquet",
             )
         usual = "csv" if _is_stream(target) else "parquet"
-        chosen = _STORERS.of_path(target) or _STORERS.named(usual)
+        chosen = STORERS.of_path(target) or STORERS.named(usual)
     options = dict(options or {})
     most = options.pop(_MAX_FILE_SIZE, None)
-    make = _STORERS.bind(chosen, arguments, options)
+    make = STORERS.bind(chosen, arguments, options)
     codec = split_codec(target.rstrip("/"))[1]
 
     def storer(columns: Schema) -> Storer:
@@ -146,7 +146,7 @@ def open_output_with(
     _check_keys(schema, keys)
     storer = make(schema.select(name for name in schema.names if name not in keys))
     stream = _is_stream(target)
-    named = storer.joinable and not pig and _STORERS.of_path(target) and not target.endswith("/")
+    named = storer.joinable and not pig and STORERS.of_path(target) and not target.endswith("/")
     if keys and (stream or named):
         hint = "name a folder, and its format with USING"
         raise BindError(f"PARTITIONED BY writes folders, and '{spelled}' is one file", hint)

@@ -13,6 +13,7 @@ from mrflow.grammar.diagnostics import reject
 from mrflow.grammar.source import Span
 from mrflow.planner.lowering import expressions, formats
 from mrflow.planner.lowering.context import Context, located
+from mrflow.planner.lowering.review import not_known
 from mrflow.planner.lowering.schedule import Written
 from mrflow.planner.lowering.scope import Scope
 from mrflow.planner.lowering.types import field_names, resolve_type
@@ -21,7 +22,8 @@ from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.types import BOOLEAN, NULL, UNTYPED, Schema, Type
 from mrflow.runtime.expressions.tree import Column, Expr
-from mrflow.runtime.fs.listing import NoSuchInput
+from mrflow.runtime.fs.listing import NoSuchInput, is_pipe
+from mrflow.runtime.io import databases
 from mrflow.runtime.io.base import Input
 from mrflow.runtime.io.load import Declared
 from mrflow.runtime.io.loaders import is_format, open_input
@@ -42,6 +44,8 @@ def load(context: Context, written: syntax.Load) -> Node:
         chosen = replace(chosen, options=kept)
     try:
         declared = chosen.fields(written.schema, context.pig)
+        if context.inert and not _is_local(path, chosen):
+            return _as_declared(context, written, declared)
         open_ = partial(_open, context, path, chosen, declared, earlier)
         spelling = None if context.pig else (written, path, context.zone)
         source = open_() if earlier else context.guesses.input(open_, spelling)
@@ -54,6 +58,20 @@ def load(context: Context, written: syntax.Load) -> Node:
         return in_place_of(context, written, Load(source, site=context.here, alias=str(source)))
     sorted_by = formats.listed_columns(context, source.schema, written.sorted_by, "SORTED BY")
     return Load(source, sorted_by, site=context.here)
+
+
+def _is_local(path: str, chosen: formats.Chosen) -> bool:
+    """A `$` is left of a parameter that has no value yet."""
+    plain = chosen.python is None and not databases.kind_of(path, chosen.name)
+    return plain and "://" not in path and "$" not in path and not is_pipe(path)
+
+
+def _as_declared(context: Context, written: syntax.Load, declared: Declared | None) -> Node:
+    fields = [(name, type_ or (UNTYPED if context.pig else None)) for name, type_ in declared or ()]
+    schema = Schema.of((name, type_) for name, type_ in fields if type_ is not None)
+    if not fields or len(schema.fields) < len(fields) or "with_path" in written.span.text:
+        raise not_known(written.span)
+    return _in_memory(context, schema.empty(), schema)
 
 
 def in_place_of(context: Context, written: syntax.Load, given: Node) -> Node:

@@ -48,7 +48,9 @@ def cached(script, **options):
     found = []
     for cache in ("cache", None):
         done = run(script, outputs="r", cache=cache, bad_records="bad.jsonl", **options)
-        kept = sorted(sorted(json.loads(x).items()) for x in Path("bad.jsonl").read_text().splitlines())
+        kept = sorted(
+            sorted(json.loads(x).items()) for x in Path("bad.jsonl").read_text().splitlines()
+        )
         found.append((done, sorted(done["r"].rows(), key=repr), done.counters, kept))
     assert found[0][1:] == found[1][1:]
     return found[0][0]
