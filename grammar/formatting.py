@@ -22,7 +22,7 @@ _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 _SPACED = {"==", "!=", "<>", "<", "<=", ">", ">=", "?", "=>"}
 _ARITHMETIC = {"+", "-", "*", "/", "%"}
 _ENDS_A_VALUE = {"NAME", "QUOTED_NAME", "NUMBER", "STRING", "POSITION", "RPAR", "RSQB", "END"}
-_LOWER_CASE = {"NULL", "TRUE", "FALSE", "DECIMAL", "TUPLE", "BAG", "MAP"}
+_LOWER_CASE = {"NULL", "TRUE", "FALSE", "DECIMAL", "VECTOR", "TUPLE", "BAG", "MAP"}
 
 
 @dataclass
@@ -69,6 +69,7 @@ class _Layout:
         self._blocks = self._find_blocks({n for n, (_, first) in enumerate(tokens) if first})
         self._open: list[int] = []  # The brackets around here.
         self._hanging: set[int] = set()  # Those that ended their lines.
+        self._listing = False  # A GENERATE has begun a later line of this statement.
         position = 0
         for number, (token, first) in enumerate(tokens):
             self._place(number, text[position : token.start], first)
@@ -103,7 +104,8 @@ class _Layout:
                 line.alias = len(before)
             line.text += " " * spaced
         else:
-            line.indent = self._indent(begins)
+            line.indent = self._indent(begins) + (self._listing and not begins)
+            self._listing = not begins and (self._listing or text.upper() == "GENERATE")
         line.text += self._spelled(number)
         if text in _OPENING:
             self._open.append(number)
@@ -139,6 +141,8 @@ class _Layout:
             return False
         if before == "<" and text == "-" and self._is_arrow(number):
             return False
+        if before == "-" and self._texts[number - 2] == "<" and self._is_arrow(number - 1):
+            return True
         if "=" in (before, text):
             return self._assigns()
         if before in (",", ";") or {before, text} & _SPACED or {number - 1, number} & self._blocks:

@@ -44,7 +44,9 @@ class Table:
         return self._frame.rows()
 
     def to_polars(self) -> pl.DataFrame:
-        return self._frame.clone()
+        from mrflow.runtime.core.types import with_arrays
+
+        return with_arrays(self._frame, self._schema)
 
     def to_arrow(self) -> Any:
         """A `pyarrow.Table`."""
@@ -67,9 +69,10 @@ class Table:
         """Arrow has no integer of 128 bits, so a biginteger goes as a decimal."""
         import polars as pl
 
-        schema = {name: _for_arrow(dtype) for name, dtype in self._frame.schema.items()}
+        frame = self.to_polars()
+        schema = {name: _for_arrow(dtype) for name, dtype in frame.schema.items()}
         try:
-            return self._frame.cast(pl.Schema(schema))
+            return frame.cast(pl.Schema(schema))
         except pl.exceptions.InvalidOperationError:
             message = "a biginteger has more than the 38 digits that Arrow holds"
             raise UsageError(message, "cast it to a string, or use rows() or to_polars()") from None

@@ -35,6 +35,7 @@ _MEANT = {
     "varchar": "string",
     "timestamp": "datetime",
     "tuple": "tuple()",
+    "vector": "vector(n)",
     "bag": "bag{}",
     "map": "map[]",
 }
@@ -81,6 +82,9 @@ class SchemaBuilder(TreeBuilder):
 
     def decimal_type(self, span: Span, precision: int, scale: int | None) -> ScalarType:
         return ScalarType("decimal", (precision, scale or 0), span=span)
+
+    def vector_type(self, span: Span, length: int) -> ScalarType:
+        return ScalarType("vector", (length,), span=span)
 
     def tuple_type(self, span: Span, *fields: FieldDef) -> TupleType:
         return TupleType(fields, span=span)

@@ -92,7 +92,7 @@ class Stream:
         frame, self._first = self._first if self.close.alive else None, None
         if frame is None and (frame := self._take()) is None:
             raise StopIteration
-        return frame
+        return self._empty().with_rows(frame).to_polars()
 
     def __enter__(self) -> Self:
         return self

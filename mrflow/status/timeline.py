@@ -112,7 +112,7 @@ def _winner(task: TaskDone, stage: StageRecord, shuffled: set[str], history: His
         _at(attempt.end if attempt else 0.0, history),
         0 if stage.plan.phase == "sample" else task.measurements["input_bytes"],
         sum(size for name, (_, size) in task.written.items() if name in shuffled),
-        task.measurements["source_records"],
+        task.measurements.get("source_records", 0),  # Format 1 lacks it.
         *map(_counts, counts),
     ]
 

@@ -95,7 +95,7 @@ STATEMENTS = {
     "PIVOT": (
         "PIVOT a ON field IN (values) USING aggregate [GROUP BY keys]",
         "A column for each of the values.",
-        "DUMP (PIVOT pets ON kind IN ('cat', 'dog') USING SUM(age) GROUP BY owner);",
+        "DUMP (PIVOT pets ON kind IN ('cat', 'dog') USING SUM(pets.age) GROUP BY owner);",
     ),
     "UNPIVOT": (
         "UNPIVOT a ON fields [AS (name, value)]",

@@ -35,7 +35,7 @@ def _depth(scope: Scope) -> int:
 
 def _call(scope: Scope, written: syntax.Call) -> Item:
     arguments = [item for each in written.arguments for item in _argument(scope, each)]
-    return functions.call(scope.context, written, arguments)
+    return functions.call(scope, written, arguments)
 
 
 def _argument(scope: Scope, written: syntax.Expr) -> list[Item]:
@@ -63,7 +63,7 @@ def _for_each_row(scope: Scope, name: syntax.Name, written: syntax.Expr) -> Item
     if not isinstance(row.type, Tuple | OpenTuple):
         row = MakeTuple((bag.type.name,), (row,))
     value = expressions.value(replace(scope.with_local(name.written, row), whole=scope), written)
-    if isinstance(value.type, Bag):
+    if type(value.type) is Bag:  # A vector is a value like any other.
         return None
     mapped = functions.one_field if isinstance(value.type, Tuple) else BagMap
     return Item(mapped(bag, variable, value), span=written.span)

@@ -100,7 +100,7 @@ def _call(scope: Scope, written: syntax.Call) -> Item:
         syntax.Literal(a.text, "string", span=a.span) if isinstance(a, syntax.Interval) else a
         for a in written.arguments
     )
-    result = functions.call(context, written, items(scope, arguments))
+    result = functions.call(scope, written, items(scope, arguments))
     if context.seed is None or not is_draw(result.value):
         return result
     return replace(result, value=seeded(scope, context.seed, next(context.draws), written.span))

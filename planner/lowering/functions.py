@@ -16,7 +16,7 @@ from mrflow.planner.lowering import unread
 from mrflow.planner.lowering.context import Context, located
 from mrflow.planner.lowering.fields import open_row, tuple_of
 from mrflow.planner.lowering.review import not_known
-from mrflow.planner.lowering.scope import Item
+from mrflow.planner.lowering.scope import Item, Scope
 from mrflow.planner.lowering.types import parse_field
 from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.frozen import frozen
@@ -131,7 +131,9 @@ def resolve(
     raise reject("unknown-function", f"there is no {kinds[0]} `{full}`", name.span, hint)
 
 
-def call(context: Context, written: syntax.Call, arguments: Sequence[Item]) -> Item:
+def call(scope: Scope, written: syntax.Call, arguments: Sequence[Item]) -> Item:
+    context = scope.context
+
     def built_in(name: str) -> bool:
         return _short(name) in _BY_NAMES or builtins.lookup(name, context.pig) is not None
 
@@ -150,7 +152,13 @@ def call(context: Context, written: syntax.Call, arguments: Sequence[Item]) -> I
             values = [as_instant(value, env) for value in values]
             parse = partial(parse_field, pig=context.pig)
             result, name = binding.bind(
-                target.name, target.python, values, env=env, fresh=context.fresh, parse=parse
+                target.name,
+                target.python,
+                values,
+                env=env,
+                fresh=context.fresh,
+                parse=parse,
+                once=scope.once,
             )
             return Item(result, name, written.span, firm=False)
         if _short(target.name) == "plucktuple":

@@ -121,7 +121,7 @@ class _Input:
     """Grows as expressions ask for scalars, and is shared by the scopes of one statement."""
 
     node: Node | None
-    scalars: dict[Node, Row] = field(default_factory=dict)
+    scalars: dict[Node, tuple[Node, Row]] = field(default_factory=dict)  # Each with fresh names.
     windows: PendingWindows | None = None
 
 
@@ -208,8 +208,18 @@ class Scope:
             renamed = nodes.Project(scalar, columns, site=site, alias=name.text)
             self.advance(nodes.WithScalar(self.node, renamed, site=site))
             row = Row.of_columns(f"`{name.text}`", scalar.schema, renamed.schema.names)
-            self._input.scalars[scalar] = row
-        return self._input.scalars[scalar]
+            self._input.scalars[scalar] = renamed, row
+        return self._input.scalars[scalar][1]
+
+    def once(self, value: Expr) -> Column | None:
+        """Evaluates an expression that reads only one scalar, before that is given to each row."""
+        for scalar, _ in self._input.scalars.values():
+            if value.columns and value.columns <= {*scalar.schema.names}:
+                name, site = self.context.fresh("s"), self.context.here
+                made = nodes.Project(scalar, ((name, value),), site=site, alias=scalar.alias)
+                self.advance(nodes.WithScalar(self.node, made, site=site))
+                return Column(name, value.type)
+        return None
 
     def computed(self, value: Expr) -> Column:
         """Evaluates an expression once for each row, here and now."""

@@ -15,6 +15,7 @@ from mrflow.runtime.core.types import (
     Schema,
     Tuple,
     Type,
+    Vector,
 )
 
 _PIG_NAMES: dict[Type, str] = {
@@ -41,6 +42,8 @@ def spelled(type_: Type, pig: bool) -> str:
     match type_:
         case Tuple():
             return f"({_pig_fields(type_)})"
+        case Vector():
+            return str(type_)
         case Bag(OpenTuple()):
             return "{()}"
         case Bag():

@@ -30,6 +30,7 @@ from mrflow.runtime.io.load import OPEN_ROW, Declared
 MOST_DIGITS = 38
 _DEEPEST = 64
 _MOST_FIELDS = 100_000
+_LONGEST_VECTOR = 1_000_000
 
 _SCALARS: dict[str, Type] = {
     "boolean": types.BOOLEAN,
@@ -86,6 +87,11 @@ def resolve_type(written: syntax.Type, pig: bool, like: Type | None = None) -> T
                 message = f"a decimal has 1 to {MOST_DIGITS} digits, and no more after the point"
                 raise reject("bad-type", message, written.span)
             return Decimal(precision, scale)
+        case syntax.ScalarType("vector", (length,)):
+            if not 1 <= length <= _LONGEST_VECTOR:
+                message = f"a vector has 1 to {_LONGEST_VECTOR:,} elements"
+                raise reject("bad-type", message, written.span)
+            return types.Vector(length=length)
         case syntax.ScalarType(name):
             return scalar_type(name, pig)
         case syntax.MapType(value):

@@ -133,7 +133,7 @@ def _aggregate(scope: Scope, written: syntax.Over, window: Request) -> Expr:
                 value = value if arguments and isinstance(value, Literal) else frame.of(value)
         arguments.append(Item(value, span=argument.span))
     if functions.is_aggregate(scope.context, call.name):
-        result = frame.folded(functions.call(scope.context, call, arguments).value)
+        result = frame.folded(functions.call(scope, call, arguments).value)
         if frame.bag.name not in result.columns:
             return result
     message = f"`{call.span.text}` cannot run over a window"

@@ -154,6 +154,22 @@ class Bag(Type):
 
 
 @frozen
+class Vector(Bag):
+    """A bag of exactly `length` floats of 32 bits."""
+
+    element: Type = FLOAT32
+    length: int = field(default=1, kw_only=True)
+
+    def __str__(self) -> str:
+        return f"vector({self.length})"
+
+
+def any_length(type_: Type) -> Type:
+    """The type of a bag once its rows have been added to, dropped or moved."""
+    return Bag(FLOAT32) if isinstance(type_, Vector) else type_
+
+
+@frozen
 class OpenTuple(Type):
     """A tuple whose width is known only row by row, as in a Pig load without a schema."""
 
@@ -185,6 +201,28 @@ def is_number(type_: Type) -> bool:
     return type_ in INTEGERS or type_ in FLOATS or isinstance(type_, Decimal)
 
 
+def exposed(type_: Type) -> pl.DataType:
+    """As other libraries are given it: a vector is an array of a fixed length."""
+    match type_:
+        case Vector():
+            return pl.Array(pl.Float32, type_.length)
+        case Tuple():
+            return pl.Struct({f.name: exposed(f.type) for f in type_})
+        case Bag():
+            return pl.List(exposed(type_.element))
+    return type_.dtype
+
+
+def holds_vector(type_: Type) -> bool:
+    return FLOAT32 in leaves(type_) and exposed(type_) != type_.dtype
+
+
+def with_arrays(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """The frame with its vectors `exposed`."""
+    pairs = zip(frame, schema, strict=False)
+    return frame.with_columns(c.cast(exposed(f.type)) for c, f in pairs if holds_vector(f.type))
+
+
 def leaves(type_: Type) -> Iterator[Type]:
     """Its scalars depth first, with a map's key before its value."""
     match type_:
@@ -205,6 +243,9 @@ def with_leaves(type_: Type, change: Callable[[Type], Type]) -> Type:
     match type_:
         case Tuple():
             return Tuple.of([(f.name, with_leaves(f.type, change)) for f in type_])
+        case Vector():
+            element = change(FLOAT32)
+            return type_ if element == FLOAT32 else Bag(element)
         case Bag():
             return Bag(with_leaves(type_.element, change), type_.name)
         case OpenTuple():

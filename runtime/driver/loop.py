@@ -62,7 +62,7 @@ class Driver:
                     self._watch(self._scheduler)
                 if self._scheduler.finished:
                     return
-                for report in self._executor.wait(_TICK):
+                for report in self._wait():
                     self._hear(report)
                 self._end_overdue()
         except BaseException:
@@ -78,8 +78,13 @@ class Driver:
         for attempt in self._running:
             self._executor.cancel(attempt)
         while self._running:
-            reports = self._executor.wait(_TICK)
-            self._running -= {r.attempt for r in reports if isinstance(r, Ended | Died)}
+            self._wait()
+
+    def _wait(self) -> list[Report]:
+        """Notes every ending at once, since hearing of the first may raise."""
+        reports = self._executor.wait(_TICK)
+        self._running -= {r.attempt for r in reports if isinstance(r, Ended | Died)}
+        return reports
 
     def _fill(self) -> None:
         while self._executor.has_room() and (launch := self._scheduler.launch(time.monotonic())):
@@ -101,12 +106,10 @@ class Driver:
             case Stalled(attempt):
                 scheduler.stalled(attempt)
             case Ended(attempt, outcome):
-                self._running.remove(attempt)
                 if self._reuse is not None:
                     self._reuse.keep(attempt, outcome)
                 scheduler.ended(attempt, outcome, now, self._missing(attempt, outcome))
             case Died(attempt, reason, hint):
-                self._running.remove(attempt)
                 scheduler.died(attempt, reason, hint)
 
     def _missing(self, attempt: str, outcome: Outcome) -> set[str]:

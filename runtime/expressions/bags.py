@@ -13,7 +13,7 @@ from functools import cached_property
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import Bag, Tuple, Type
+from mrflow.runtime.core.types import Bag, Tuple, Type, any_length
 from mrflow.runtime.data.batches import field_of, places, shown
 from mrflow.runtime.data.groups import GroupIds
 from mrflow.runtime.expressions import flat
@@ -32,7 +32,7 @@ class OverBag(Expr):
 
     @property
     def type(self) -> Type:
-        return self.bag.type
+        return any_length(self.bag.type)
 
     def _bags(self, scope: Evaluator) -> pl.Series:
         return scope.series(self._typed(scope))[0]
@@ -184,7 +184,7 @@ class BagConcat(OverBag):
     @property
     def type(self) -> Type:
         assert isinstance(self.bag.type, Bag)
-        return self.bag.type.element
+        return any_length(self.bag.type.element)
 
     def evaluate(self, scope: Evaluator) -> pl.Expr:
         bags = self._bags(scope)

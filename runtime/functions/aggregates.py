@@ -20,11 +20,13 @@ from mrflow.runtime.core.types import (
     Decimal,
     Scalar,
     Tuple,
+    Vector,
     is_number,
 )
 from mrflow.runtime.expressions.aggregates.base import Count
 from mrflow.runtime.expressions.aggregates.distinct import HyperLogLog
 from mrflow.runtime.expressions.aggregates.numbers import Max, Mean, Min, Variance, total_type
+from mrflow.runtime.expressions.aggregates.vectors import VectorMean, VectorSum
 from mrflow.runtime.expressions.bags import BagDistinct, BagFilter, BagMap, Reduce
 from mrflow.runtime.expressions.tree import Checked, Expr, Function, MakeTuple
 from mrflow.runtime.functions import BIGDECIMAL, arithmetic, cast
@@ -140,6 +142,8 @@ def sum_(env: Env, bag: Expr) -> Expr:
     -9223372036854775808
     """
     values = values_of("SUM", bag, env)
+    if isinstance(values.value.type, Vector):
+        return values.reduce(VectorSum(values.value.type), values.value)
     return _sum(values, as_number("SUM", values.value, env), env)
 
 
@@ -157,6 +161,8 @@ def avg(env: Env, bag: Expr) -> Expr:
     """
     values = values_of("AVG", bag, env)
     value = values.value
+    if isinstance(value.type, Vector):
+        return values.reduce(VectorMean(value.type), value)
     # Unlike its other aggregates, Pig's AVG skips text that is no number.
     number = cast(value, DOUBLE, env) if value.type == UNTYPED else as_number("AVG", value, env)
     if env.pig and (number.type == BIGINTEGER or isinstance(number.type, Decimal)):

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from mrflow.runtime.core.types import BIGINTEGER, INT32, LONG, Decimal, Type
+from mrflow.runtime.core.types import BIGINTEGER, INT32, LONG, Decimal, Type, Vector
 from mrflow.runtime.expressions.tree import Checked
 from mrflow.runtime.functions.calls import unless_lost
 from mrflow.runtime.functions.codecs import parse, parse_pig
@@ -92,3 +92,17 @@ def from_pig_text(text: pl.Series, to: Type, zone: str, chararray: bool) -> pl.S
     if junk_fails(to):
         return unless_lost(values, text, "the text is not a number")
     return unless_lost(values, text, "a cast of unsuitable text gave null", warning=True)
+
+
+def to_vector(bags: pl.Series, to: Vector) -> pl.Series | Checked:
+    vectors, fits = bags.cast(to.dtype), bags.list.len() == to.length
+    numbers = vectors.explode(empty_as_null=False, keep_nulls=False)
+    if numbers.has_nulls() or numbers.is_infinite().any():
+        given = bags.list.eval(pl.element().is_finite()).list.sum()
+        kept = vectors.list.eval(pl.element().is_finite()).list.sum()
+        fits &= (given == kept) & (vectors.list.drop_nulls().list.len() == to.length)
+    if fits.all():
+        return vectors
+    detail = "it has " + bags.list.len().cast(pl.String) + " values"
+    cause = f"the value is not a {to}, which has that many floats and no null"
+    return Checked(only_where(vectors, fits), ~fits.fill_null(True), cause, detail)

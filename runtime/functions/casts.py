@@ -9,6 +9,8 @@ from mrflow.runtime.core.types import (
     BYTES,
     DATE,
     DATETIME,
+    DOUBLE,
+    FLOAT32,
     FLOATS,
     INTEGERS,
     JSON,
@@ -23,7 +25,9 @@ from mrflow.runtime.core.types import (
     Scalar,
     Tuple,
     Type,
+    Vector,
     is_number,
+    leaves,
     with_leaves,
 )
 from mrflow.runtime.expressions.tree import Expr, Function, Literal, MakeTuple, get_field, only_if
@@ -109,6 +113,9 @@ def _convert(expr: Expr, to: Type, env: Env) -> Expr:
         return _apply(zoned.packed, _convert(expr, DATETIME, env), to, env)
     if (is_number(source) or source == BOOLEAN) and (is_number(to) or to == BOOLEAN):
         return _convert_number(expr, to, env)
+    if isinstance(to, Vector) and source != NULL:
+        numbers = _convert(expr, Bag(FLOAT32 if FLOAT32 in leaves(source) else DOUBLE), env)
+        return _apply(kernels.to_vector, numbers, to, env, to, eager=True, can_fail=True)
     result = _convert_nested(expr, to, env) or _convert_scalar(expr, to, env)
     if result is None:
         raise BindError(f"cannot cast {source} to {to}")

@@ -20,6 +20,7 @@ MODULES = (
     "scalar.date_text",
     "bags",
     "ordered_bags",
+    "vectors",
     "scalar.collections",
     "scalar.json",
     "scalar.formatting",

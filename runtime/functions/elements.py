@@ -2,13 +2,14 @@
 
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import LONG, NULL, UNTYPED, Bag, OpenTuple, Tuple
+from mrflow.runtime.core.types import LONG, NULL, UNTYPED, Bag, OpenTuple, Tuple, any_length
 from mrflow.runtime.data.batches import hidden
 from mrflow.runtime.expressions.aggregates.base import Aggregate, Count
 from mrflow.runtime.expressions.bags import BagMap, EachElement, Reduce
 from mrflow.runtime.expressions.tree import Column, Expr, Literal, get_field, walk
 from mrflow.runtime.functions import cast, lookup, position
 from mrflow.runtime.functions.declare import Env
+from mrflow.runtime.functions.shapes import retyped
 
 
 def as_bag(name: str, argument: Expr, env: Env) -> Expr:
@@ -21,7 +22,7 @@ def as_bag(name: str, argument: Expr, env: Env) -> Expr:
             f"{name} needs a bag, not {argument.type}",
             f"after `g = GROUP r BY ..`, the bag is `r`, and one of its fields `{name}(r.field)`",
         )
-    return argument
+    return retyped(argument, any_length(argument.type))
 
 
 def element_of(bag: Expr) -> Column:

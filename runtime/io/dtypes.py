@@ -29,6 +29,8 @@ def type_of(dtype: pl.DataType, pig: bool = False) -> Type:
     match dtype:
         case pl.Struct():
             return Tuple.of((f.name, type_of(_instance(f.dtype), pig)) for f in dtype.fields)
+        case pl.Array() if dtype.inner == pl.Float32 and dtype.size and not pig:
+            return types.Vector(length=dtype.size)
         case pl.List() | pl.Array():
             return Bag(type_of(_instance(dtype.inner), pig))
         case pl.Map() if dtype.key == pl.String:

@@ -22,6 +22,7 @@ from mrflow.runtime.core.types import (
     Decimal,
     Schema,
     Type,
+    exposed,
 )
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords, Finding
 from mrflow.runtime.data.batches import Locate, pick
@@ -167,7 +168,9 @@ def _conversions(reader: TypedReader, own: Schema, columns: tuple[str, ...]) -> 
 
 def _conversion(column: Column, name: str, reader: TypedReader) -> Expr:
     wanted = reader.schema[name]
-    if column.type.dtype == wanted.dtype and (name not in reader.cast or column.type != STRING):
+    if exposed(column.type) == exposed(wanted) and (
+        name not in reader.cast or column.type != STRING
+    ):
         return column
     if column.type == wanted or (column.type, wanted) == (STRING, UNTYPED):
         return column

@@ -10,6 +10,7 @@ import polars as pl
 
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch, shown
@@ -85,6 +86,9 @@ class AppendScalar(Step):
     def open(self, context: Context, then: Operator) -> Operator:
         rows = self.side.rows(context)
         row = rows.load() if rows.count == 1 else self.schema.empty().clear(1)
+        # Rows share a value of bytes. They each get a copy of a bag, or may make one of a text.
+        copied = sum(int(c.estimated_size()) for c in row if c.dtype != pl.Binary)
+        most = max(1, 4 * thresholds.batch_bytes // max(1, copied))
 
         def append(batch: Batch) -> Iterator[pl.DataFrame]:
             if rows.count > 1:
@@ -93,7 +97,8 @@ class AppendScalar(Step):
                     f" `{self.alias or 'the relation'}` has {rows.count}",
                     "`a.x` reads the only row of `a`; after a JOIN, the field is `a::x`",
                 )
-            yield batch.frame.hstack([c.new_from_index(0, batch.frame.height) for c in row])
+            for part in batch.frame.iter_slices(most):
+                yield part.hstack([c.new_from_index(0, part.height) for c in row])
 
         return Each(append, then)
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import STRING, Bag, Schema, Tuple, Type
+from mrflow.runtime.core.types import BYTES, STRING, Bag, Schema, Tuple, Type
 from mrflow.runtime.core.user_errors import user_errors, user_traceback
 from mrflow.runtime.expressions.bags import Reduce
 from mrflow.runtime.expressions.tree import (
@@ -26,7 +27,7 @@ from mrflow.runtime.expressions.tree import (
 from mrflow.runtime.functions import Env
 from mrflow.runtime.functions.values.shapes import Shape
 from mrflow.runtime.udf import hosting, patience
-from mrflow.runtime.udf.calls import BatchFunction, RowFunction
+from mrflow.runtime.udf.calls import BatchFunction, RowFunction, box
 from mrflow.runtime.udf.code import Code
 from mrflow.runtime.udf.declare import Declaration, declaration_of, is_set_up_once
 from mrflow.runtime.udf.fitting import Fitter
@@ -37,6 +38,9 @@ from mrflow.runtime.udf.streaming import AfterStreamed, Streamed
 
 if TYPE_CHECKING:
     from mrflow.runtime.io.base import Input, Output
+
+# A column with the value of an expression, if that reads only a relation of one row.
+Once = Callable[[Expr], Expr | None]
 
 
 def register(path: Path, language: str | None) -> dict[str, object]:
@@ -104,9 +108,11 @@ def bind(
     env: Env,
     fresh: Callable[[str], str],
     parse: ParseType,
+    once: Once,
 ) -> tuple[Expr, str | None]:
     """The call, and the name that its declared schema gives the result."""
-    binder = _Binder(_signature(name, thing, "function", "aggregate"), thing, env, fresh, parse)
+    signature = _signature(name, thing, "function", "aggregate")
+    binder = _Binder(signature, thing, env, fresh, parse, once)
     declaration = _declaration(thing)
     if declaration.kind == "aggregate":
         return binder.aggregate(arguments, declaration)
@@ -171,13 +177,15 @@ class _Binder:
     env: Env
     fresh: Callable[[str], str]
     parse: ParseType
+    once: Once
 
     def batch(self, arguments: Sequence[Expr], type_: Type) -> Expr:
         if not arguments:
             raise BindError(f"the batch function `{self.signature.name}` needs an argument")
         size = _declaration(self.thing).batch_size
-        names = tuple(parameter.name for parameter in self.signature.parameters(len(arguments)))
-        return self._call(BatchFunction(self._code(()), type_, names, size), arguments, type_)
+        pairs = zip(self.signature.parameters(len(arguments)), arguments, strict=True)
+        given = Schema.of((parameter.name, argument.type) for parameter, argument in pairs)
+        return self._call(BatchFunction(self._code(()), type_, given, size), arguments, type_)
 
     def function(self, arguments: Sequence[Expr], type_: Type) -> Expr:
         parameters = self.signature.parameters(len(arguments))
@@ -197,7 +205,9 @@ class _Binder:
             or function.code.waits
             or not all(a.movable for n, a in enumerate(fitted) if n != bags[0])
         ):
-            return self._call(function, fitted, type_)
+            boxed = {n: box for n, a in enumerate(fitted) if (box := self._boxed(a, shapes[n]))}
+            given = [boxed.get(n, argument) for n, argument in enumerate(fitted)]
+            return self._call(replace(function, boxed=tuple(boxed)), given, type_)
         (position,) = bags
         variable, shape = self._element(arguments[position]), shapes[position].part()
         element = fitters[position].fit(variable, shape)
@@ -209,6 +219,12 @@ class _Binder:
         value = _packed([element, *carried.values()]) if packed else element
         fitted[position] = Reduce(arguments[position], variable.name, aggregate, value)
         return self._call(AfterStreamed(function, position), fitted, type_)
+
+    def _boxed(self, argument: Expr, shape: Shape) -> Expr | None:
+        """A nested value that is the same in every row need be converted only once."""
+        if not (argument.type.dtype.is_nested() and argument.movable) or _is_read_once(shape):
+            return None
+        return self.once(Call(Function("box", box, eager=True, template="{}"), (argument,), BYTES))
 
     def aggregate(
         self, arguments: Sequence[Expr], declaration: Declaration
@@ -271,6 +287,10 @@ class _Binder:
     def _call(self, kernel: Callable[..., Any], arguments: Sequence[Expr], type_: Type) -> Expr:
         function = Function(self.signature.name, kernel, can_fail=True, eager=True, volatile=True)
         return Call(function, tuple(arguments), type_, self.env.site)
+
+
+def _is_read_once(shape: Shape) -> bool:
+    return shape.streams or any(map(_is_read_once, shape.parts))
 
 
 def _packed(values: Sequence[Expr]) -> MakeTuple:

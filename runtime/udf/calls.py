@@ -13,10 +13,21 @@ import polars as pl
 from mrflow.runtime.core import counters
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import INTEGERS, JSON, Bag, Type
+from mrflow.runtime.core.types import (
+    INTEGERS,
+    JSON,
+    Bag,
+    Schema,
+    Type,
+    Vector,
+    exposed,
+    holds_vector,
+)
 from mrflow.runtime.core.user_errors import Fault, brief, raised, user_errors
 from mrflow.runtime.data.batches import spread
+from mrflow.runtime.data.buffer import serialized
 from mrflow.runtime.expressions.tree import Checked
+from mrflow.runtime.functions.cast_kernels import to_vector
 from mrflow.runtime.functions.codecs import parse
 from mrflow.runtime.functions.series import nulls
 from mrflow.runtime.functions.values.from_python import from_python
@@ -177,6 +188,7 @@ class PerRow(Routine):
 class RowFunction(PerRow):
     arguments: tuple[Type, ...]
     nullable: tuple[bool, ...]  # A null for any other argument gives null without a call.
+    boxed: tuple[int, ...] = ()  # These arguments come as `box` gives them, the same in each row.
 
     def run(self, columns: Columns) -> Results:
         needed = [c for c, free in zip(columns, self.nullable, strict=False) if not free]
@@ -189,7 +201,16 @@ class RowFunction(PerRow):
 
     def apply(self, columns: Columns) -> Results:
         _, shapes = self.code.load()
-        return self.call(list(map(to_python, columns, self.arguments, shapes)), len(columns[0]))
+        count = len(columns[0])
+        arguments = [
+            to_python(_unboxed(column), type_, shape) * count
+            if n in self.boxed
+            else to_python(column, type_, shape)
+            for n, (column, type_, shape) in enumerate(
+                zip(columns, self.arguments, shapes, strict=False)
+            )
+        ]
+        return self.call(arguments, count)
 
     def call(self, arguments: list[list[Any]], count: int) -> Results:
         function, name = self.code.function(), self.code.name
@@ -238,6 +259,18 @@ class RowFunction(PerRow):
         return typed(name, [value for value, _ in answers], self.type, faults)
 
 
+def box(values: pl.Series) -> pl.Series:
+    """Each value as bytes, which any number of rows can share without a copy."""
+    rows = (values.slice(n, 1) for n in range(len(values)))
+    boxes = [None if row.has_nulls() else serialized(row.to_frame()) for row in rows]
+    return pl.Series(boxes, dtype=pl.Binary)
+
+
+def _unboxed(boxes: pl.Series) -> pl.Series:
+    first = boxes.head(1)
+    return first if first.has_nulls() else pl.read_ipc_stream(first[0]).to_series()
+
+
 def _draining(function: Callable[..., Any]) -> Callable[..., Any]:
     def drained(*arguments: Any) -> Any:
         bag = function(*arguments)
@@ -248,7 +281,7 @@ def _draining(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @frozen
 class BatchFunction(Routine):
-    names: tuple[str, ...]  # Of the parameters, which the series are given.
+    parameters: Schema  # The series are given their names.
     size: int | None = None  # The most rows in one call.
 
     def compute(self, columns: Columns) -> Results:
@@ -280,14 +313,21 @@ class BatchFunction(Routine):
 
     def _call(self, columns: Columns) -> Results:
         function, name, height = self.code.function(), self.code.name, len(columns[0])
+        given = (
+            (column.cast(exposed(each.type)) if holds_vector(each.type) else column).alias(
+                each.name
+            )
+            for column, each in zip(columns, self.parameters, strict=True)
+        )
         with running(name, calls=1):
-            result = function(*map(pl.Series.alias, columns, self.names))
+            result = function(*given)
             if isinstance(result, pl.Expr):
                 result = pl.select(result).to_series()
         if isinstance(result, pl.DataFrame):
             result = result.to_struct()
         elif hasattr(result, "tolist"):  # NumPy and pandas.
-            plain = getattr(result, "ndim", 0) == 1 and result.dtype.kind in "biuf"
+            row = (self.type.length,) if isinstance(self.type, Vector) else ()
+            plain = getattr(result, "shape", 0) == (height, *row) and result.dtype.kind in "biuf"
             result = pl.Series(result) if plain else result.tolist()
         if not isinstance(result, pl.Series | list) or len(result) != height:
             got = f"{len(result)} values" if isinstance(result, pl.Series | list) else brief(result)
@@ -308,7 +348,11 @@ def _json_texts(name: str, texts: pl.Series) -> Results:
 
 def _conformed(column: pl.Series, type_: Type) -> pl.Series | None:
     """The column in that type, if that takes no look at each value."""
-    if column.dtype == type_.dtype:
+    element = column.dtype.inner if isinstance(column.dtype, pl.Array | pl.List) else None
+    if isinstance(type_, Vector) and element is not None and element.is_numeric():
+        vectors = to_vector(column.cast(pl.List(element)), type_)
+        return vectors if isinstance(vectors, pl.Series) else None
+    if column.dtype == type_.dtype and not holds_vector(type_):
         return column
     widens = column.dtype == pl.Float32 and type_.dtype == pl.Float64
     whole = column.dtype.is_integer() and (type_ in INTEGERS or type_.dtype == pl.Float64)

@@ -10,7 +10,17 @@ from typing import Any
 
 import polars as pl
 
-from mrflow.runtime.core.types import JSON, UNTYPED, Bag, Map, OpenTuple, Tuple, Type
+from mrflow.runtime.core.types import (
+    JSON,
+    UNTYPED,
+    Bag,
+    Map,
+    OpenTuple,
+    Tuple,
+    Type,
+    Vector,
+    exposed,
+)
 from mrflow.runtime.functions.values.shapes import Shape
 from mrflow.runtime.udf.pig_util import ByteArray
 
@@ -40,6 +50,8 @@ def _present(column: pl.Series, type_: Type, shape: Shape) -> list[Any]:
     match type_:
         case Tuple():
             return _tuples(column, type_, shape)
+        case Vector() if shape.python == "ndarray":
+            return list(column.cast(exposed(type_)).to_numpy())
         case Bag(element=element):
             return _bags(column, element, shape)
         case OpenTuple(element=element):
@@ -83,7 +95,7 @@ def _bags(column: pl.Series, element: Type, shape: Shape) -> list[Any]:
     bags = _lists(column if part.nullable else column.list.drop_nulls(), element, part)
     if shape.kind == "pig" and not isinstance(element, Tuple | OpenTuple):
         return [list(zip(bag, strict=True)) for bag in bags]
-    return bags if shape.python in (list, None) else list(map(shape.python, bags))
+    return bags if shape.kind != "bag" or shape.python is list else list(map(shape.python, bags))
 
 
 def _lists(column: pl.Series, element: Type, shape: Shape) -> list[list[Any]]:

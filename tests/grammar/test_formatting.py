@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import zip_longest
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,8 @@ MESSY = """#!/usr/bin/env mrflow
 %default n 5   -- rows
 
 
-a=load '$dir/a.csv' using csv( header = TRUE ) as (rank:int,bag:{(x:int)});long_name=filter a by rank>=-1 and rank*2<$n ;
+a=load '$dir/a.csv' using csv( header = TRUE ) as (rank:int,bag:{(x:int)});\
+long_name=filter a by rank>=-1 and rank*2<$n ;
 /* kept
    as it is */
 define m(r) returns o{
@@ -30,6 +32,9 @@ generate group,(int)-1,
 COUNT(s)   as n;   -- last
 }
 foreach a{emit t[rank]<-1;}
+d = foreach a
+generate rank,
+bag;
 rmf   'a  b'
 """
 TIDY = """#!/usr/bin/env mrflow
@@ -49,6 +54,9 @@ c = FOREACH (GROUP a BY rank) {
         COUNT(s) AS n;   -- last
 }
 FOREACH a { EMIT t[rank] <- 1; }
+d = FOREACH a
+    GENERATE rank,
+        bag;
 rmf   'a  b'
 """
 
@@ -80,8 +88,10 @@ def test_every_script_in_the_repository():
     for file in files:
         check(Source.read(file), file.suffix == ".pig")
     for page in ROOT.glob("docs/*.md"):
-        for block in blocks_of(page.read_text("utf-8")):
-            if block.words in (["mrf"], ["pig"]):
+        blocks = blocks_of(page.read_text("utf-8"))
+        for block, following in zip_longest(blocks, blocks[1:]):
+            rejected = following is not None and following.words == ["error"]
+            if block.words in (["mrf"], ["pig"]) and not rejected:
                 check(Source(block.text), block.words == ["pig"])
 
 

@@ -3,8 +3,10 @@
 import re
 import shutil
 
+import polars as pl
 import pytest
 
+from tests.support.oracle import agree
 from tests.support.pages import matches, run_page
 from tests.support.scripts import ROOT
 
@@ -60,3 +62,14 @@ def test_a_wrong_example_is_noticed(page, folder):
 def test_dots_stand_for_text_or_for_lines():
     assert matches("a ... s\n...\nz\n", "a 1.5 s\nb\nc\nz\n")
     assert not matches("a ... s\nz\n", "a 1.5 s\nb s\nz\n")
+
+
+IDIOMS = re.findall(r"(?m)^\| `(SELECT .*)` \| `(.*)` \|$", (ROOT / "docs/sql.md").read_text())
+
+
+@pytest.mark.parametrize(("sql", "script"), IDIOMS)
+def test_an_idiom_means_what_its_sql_does(sql, script):
+    hits = [("ann", "/a", 100, 1), ("ann", "/b/c", 500, 2), ("bob", "/a", None, 3)]
+    h = pl.DataFrame([*hits, ("bob", "/a", 450, 1)], ["name", "url", "ms", "day"], orient="row")
+    u = pl.DataFrame({"who": ["ann", "cy"], "city": ["Oslo", "Rome"]})
+    agree(f"{script};", sql, {"h": h, "u": u}, {})

@@ -96,6 +96,7 @@ class Golden:
         answers = {}
         with self._laid_out():
             flags = run_command.make_context("run", list(self._arguments)).params
+            del flags["watch"]
             source, options = script_and_options(flags)
             for plan in plans_of(prepare(source, options)):
                 for heading, value in _stages_of_planning(plan, tuning_of(options)).items():

@@ -17,10 +17,20 @@ from mrflow.planner.lowering.review import not_known
 from mrflow.planner.lowering.schedule import Written
 from mrflow.planner.lowering.scope import Scope
 from mrflow.planner.lowering.types import field_names, resolve_type
-from mrflow.planner.nodes import Load, Node
+from mrflow.planner.nodes import Load, Node, passing
 from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.errors import BindError
-from mrflow.runtime.core.types import BOOLEAN, NULL, UNTYPED, Schema, Type
+from mrflow.runtime.core.types import (
+    BOOLEAN,
+    DOUBLE,
+    FLOAT32,
+    NULL,
+    UNTYPED,
+    Schema,
+    Type,
+    holds_vector,
+    with_leaves,
+)
 from mrflow.runtime.expressions.tree import Column, Expr
 from mrflow.runtime.fs.listing import NoSuchInput, is_pipe
 from mrflow.runtime.io import databases
@@ -46,6 +56,9 @@ def load(context: Context, written: syntax.Load) -> Node:
         declared = chosen.fields(written.schema, context.pig)
         if context.inert and not _is_local(path, chosen):
             return _as_declared(context, written, declared)
+        vectors = {name: t for name, t in declared or () if t and holds_vector(t)}
+        if declared and vectors:  # They are read as bags of doubles, and then checked by a cast.
+            declared = tuple((n, _of_doubles(t) if t and n in vectors else t) for n, t in declared)
         open_ = partial(_open, context, path, chosen, declared, earlier)
         spelling = None if context.pig else (written, path, context.zone)
         source = open_() if earlier else context.guesses.input(open_, spelling)
@@ -57,7 +70,16 @@ def load(context: Context, written: syntax.Load) -> Node:
     if source.has_own_schema and written.schema:
         return in_place_of(context, written, Load(source, site=context.here, alias=str(source)))
     sorted_by = formats.listed_columns(context, source.schema, written.sorted_by, "SORTED BY")
-    return Load(source, sorted_by, site=context.here)
+    node = Load(source, sorted_by, site=context.here)
+    if not vectors:
+        return node
+    env = context.env(written.span)
+    columns = ((n, builtins.cast(c, vectors.get(n, c.type), env)) for n, c in passing(node))
+    return Scope.over(context, node).project(columns)
+
+
+def _of_doubles(type_: Type) -> Type:
+    return with_leaves(type_, lambda leaf: DOUBLE if leaf == FLOAT32 else leaf)
 
 
 def _is_local(path: str, chosen: formats.Chosen) -> bool:

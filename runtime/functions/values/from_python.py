@@ -21,7 +21,7 @@ from typing import Any
 import polars as pl
 
 from mrflow.runtime.core import types
-from mrflow.runtime.core.types import Bag, Decimal, Map, OpenTuple, Tuple, Type
+from mrflow.runtime.core.types import Bag, Decimal, Map, OpenTuple, Tuple, Type, Vector
 from mrflow.runtime.core.user_errors import brief, user_errors, user_traceback
 from mrflow.runtime.data.batches import spread
 from mrflow.runtime.functions.numeric import BITS
@@ -55,13 +55,19 @@ def from_python(values: list[Any], type_: Type) -> tuple[pl.Series, Wrong]:
     match type_:
         case Tuple():
             return _tuples(values, classes, type_)
+        case Vector():
+            values, wrong = _each(values, lambda value: _vector(value, type_))
+            column, inner = _bags(values, {list}, type_.element, rows=False)
+            return column, inner | wrong
         case Bag(element=element) | OpenTuple(element=element):
             return _bags(values, classes, element, rows=isinstance(type_, Bag))
         case Map():
             return _maps(values, type_)
-    if classes <= {_CLASSES.get(type_)} and type_ != types.FLOAT32:
+    if classes <= {_CLASSES.get(type_)}:
         with suppress(TypeError, ValueError, OverflowError):  # Too big, or not Unicode.
-            return pl.Series("", values, type_.dtype), {}
+            column = pl.Series("", values, type_.dtype)
+            if type_ != types.FLOAT32 or not column.is_infinite().any():
+                return column, {}
     values, wrong = _each(values, lambda value: _scalar(value, type_))
     return pl.Series("", values, type_.dtype), wrong
 
@@ -240,6 +246,13 @@ def _elements(value: Any) -> list[Any]:
     if isinstance(value, str | bytes | bytearray | Mapping) or not isinstance(value, Iterable):
         raise _Mismatch(value, "is not a bag")
     return list(value)
+
+
+def _vector(value: Any, type_: Vector) -> list[Any]:
+    numbers = _elements(value.tolist() if hasattr(value, "tolist") else value)
+    if len(numbers) != type_.length or None in numbers:
+        raise _Mismatch(value, f"is not {type_.length} numbers")
+    return numbers
 
 
 def as_rows(items: list[Any], element: Type) -> list[Any]:

@@ -97,6 +97,8 @@ def shape_of(annotation: Any, inside: tuple[type, ...] = ()) -> Shape:
     origin, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if origin is Any or origin is object:
         return ANY
+    if getattr(origin, "__name__", None) in ("ndarray", "NDArray"):
+        return Shape("any", "ndarray")
     if isinstance(annotation, typing.NewType):
         return shape_of(annotation.__supertype__, inside)
     if type(annotation).__name__ == "TypeAliasType":

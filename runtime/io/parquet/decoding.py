@@ -14,7 +14,7 @@ import polars as pl
 
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import JSON, NULL, Schema, Type, leaves, with_leaves
+from mrflow.runtime.core.types import JSON, NULL, Schema, Type, holds_vector, leaves, with_leaves
 from mrflow.runtime.data.kernels.thrift import I32, I64, STRUCT, Struct, key, read_struct
 from mrflow.runtime.expressions.tree import Expr
 from mrflow.runtime.fs.file import File
@@ -83,20 +83,33 @@ def opened(file: File, pig: bool) -> Source:
     with blaming(file):
         footer = Footer.read(file)
         try:
-            return Source(file, footer, _shape(footer.head, pig))
+            return Source(file, footer, _shape(footer.head, pig, () if pig else _vectors(footer)))
         except BindError as error:
             raise ValueError(error.message) from None
 
 
+def _vectors(footer: Footer) -> tuple[tuple[str, Type], ...]:
+    """The columns that hold arrays of floats of a fixed length, with their types."""
+    columns = footer.head.columns
+    nested = (each for column in columns.values() for each in column.elements[1:])
+    if not (any(e.get(fields.PHYSICAL) == fields.FLOAT for e in nested) and footer.arrow_schema):
+        return ()
+    layout = Layout((_for_polars(column).elements for column in columns.values()), False)
+    dtypes = pl.scan_parquet(fields.MAGIC + layout.footer(footer.arrow_schema)).collect_schema()
+    types = ((name, column_type(dtype, pig=False)) for name, dtype in dtypes.items())
+    return tuple((name, type_) for name, type_ in types if holds_vector(type_))
+
+
 @lru_cache(maxsize=64)
-def _shape(head: fields.Head, pig: bool) -> Shape:
+def _shape(head: fields.Head, pig: bool, vectors: tuple[tuple[str, Type], ...]) -> Shape:
     columns = {name: _for_polars(column) for name, column in head.columns.items()}
     empty = fields.MAGIC + Layout((c.elements for c in columns.values()), False).footer()
     dtypes = pl.scan_parquet(empty).collect_schema()
     for name, column in columns.items():
         if column.has_int96:
             dtypes[name] = _in_microseconds(dtypes[name])
-    pairs = ((n, _marked(column_type(dtype, pig), head.columns[n])) for n, dtype in dtypes.items())
+    types = {name: column_type(dtype, pig) for name, dtype in dtypes.items()} | dict(vectors)
+    pairs = ((name, _marked(type_, head.columns[name])) for name, type_ in types.items())
     return Shape(columns, dtypes, Schema.of(pairs))
 
 

@@ -34,7 +34,8 @@ BOOLEAN, INT32, INT64, INT96, FLOAT, DOUBLE, BYTE_ARRAY, FIXED = range(8)
 
 # The fields that we use, by the numbers that the format's specification gives them.
 _VERSION, _SCHEMA, _FILE_ROWS, _GROUPS = key(1, I32), key(2, LIST), key(3, I64), key(4, LIST)
-_CREATED_BY, _COLUMN_ORDERS = key(6, BINARY), key(7, LIST)
+_NOTES, _CREATED_BY, _COLUMN_ORDERS = key(5, LIST), key(6, BINARY), key(7, LIST)
+_NOTE_KEY = key(1, BINARY)
 PHYSICAL, NAME, _CHILDREN = key(1, I32), key(4, BINARY), key(5, I32)  # Of a schema element.
 CONVERTED, LOGICAL = key(6, I32), key(10, STRUCT)
 _CHUNKS, _GROUP_BYTES, _GROUP_ROWS = key(1, LIST), key(2, I64), key(3, I64)  # Of a row group.
@@ -135,6 +136,12 @@ class Footer:
         _, orders = read_struct(self._data, 0)[0].get(_COLUMN_ORDERS, (STRUCT, []))
         return {leaf for leaf, order in enumerate(orders) if order == _BY_TYPE}
 
+    @cached_property
+    def arrow_schema(self) -> list[Struct]:
+        """The note, if there is one, that alone tells an array of a fixed length from a list."""
+        _, notes = read_struct(self._data, 0)[0].get(_NOTES, (STRUCT, []))
+        return [note for note in notes if note.get(_NOTE_KEY) == b"ARROW:schema"]
+
     def groups(self, at: int | None = None, first: int = 0) -> Iterator[Group]:
         """All that have rows, or from a known one on for as long as the caller knows of more."""
         count = len(self._data)
@@ -212,7 +219,7 @@ class Layout:
         self._rows += rows
         return ranges
 
-    def footer(self) -> bytes:
+    def footer(self, notes: Sequence[Struct] = ()) -> bytes:
         """With its length and the closing magic."""
         elements = [element for column in self._columns for element in column]
         root = {NAME: b"schema", _CHILDREN: len(self._columns)}
@@ -222,6 +229,7 @@ class Layout:
                 _SCHEMA: (STRUCT, [root, *elements]),
                 _FILE_ROWS: self._rows,
                 _GROUPS: (STRUCT, self._groups),
+                **({_NOTES: (STRUCT, list(notes))} if notes else {}),
                 _CREATED_BY: b"mrflow",
                 _COLUMN_ORDERS: (STRUCT, [_BY_TYPE] * sum(map(is_leaf, elements))),
             }

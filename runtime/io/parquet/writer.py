@@ -12,7 +12,7 @@ import polars as pl
 
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.types import JSON, Type, leaves
+from mrflow.runtime.core.types import JSON, Type, holds_vector, leaves, with_arrays
 from mrflow.runtime.data.kernels.thrift import Struct
 from mrflow.runtime.data.packed import compacted
 from mrflow.runtime.fs.file import File
@@ -70,13 +70,17 @@ class Parquet(Storer):
             ranges = [r for group in footer.groups() for r in layout.add(group.rows, group.chunks)]
             yield Span(path, ranges[0][0], ranges[-1][1])  # A `Layout` leaves no gaps.
         assert layout is not None
-        yield layout.footer()
+        yield layout.footer(self.notes_of(footer))
+
+    def notes_of(self, footer: Footer) -> list[Struct]:
+        return footer.arrow_schema if holds_vector(self.schema) else []
 
 
 class _Groups:
     def __init__(self, storer: Parquet, file: BinaryIO) -> None:
         self._storer, self._file = storer, file
         self._layout: Layout | None = None
+        self._notes: list[Struct] = []
         self._held: list[pl.DataFrame] = []
         self._rows = self._bytes = self._pinning = 0
         file.write(MAGIC)
@@ -96,7 +100,7 @@ class _Groups:
         if self._held or self._layout is None:
             self._flush(last=True)
         assert self._layout is not None
-        self._file.write(self._layout.footer())
+        self._file.write(self._layout.footer(self._notes))
 
     def _flush(self, last: bool) -> None:
         storer = self._storer
@@ -106,12 +110,14 @@ class _Groups:
         self._held, self._rows, self._pinning = [rest] if rest.height else [], rest.height, 0
         self._bytes = int(rest.estimated_size())
         buffer = io.BytesIO()
-        as_stored(frame.head(frame.height - rest.height), storer.schema).rechunk().write_parquet(
+        stored = as_stored(frame.head(frame.height - rest.height), storer.schema)
+        with_arrays(stored, storer.schema).rechunk().write_parquet(
             buffer, compression=storer.compression, row_group_size=storer.group_rows
         )
         data = buffer.getvalue()
         footer = Footer.ending(data)
         if self._layout is None:
+            self._notes = storer.notes_of(footer)
             columns = zip(footer.head.columns.values(), storer.schema, strict=True)
             self._layout = Layout((_annotated(c.elements, f.type) for c, f in columns), True)
         for group in footer.groups():

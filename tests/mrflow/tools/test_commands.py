@@ -70,7 +70,7 @@ def test_the_example_of_a_statement_runs(name):
 def test_help_shows_and_searches():
     assert "mrf> " in run_cli("help", "substring").out
     assert "LOAD 'data.csv' USING csv()" in run_cli("help", "csv").out
-    assert "CIDR" in run_cli("help", "ipv6").out and "access_log" in run_cli("help").out
+    assert "URL_HOST" in run_cli("help", "ipv6").out and "access_log" in run_cli("help").out
     unknown = run_cli("help", "substrnig")
     assert unknown.code == 2 and "SUBSTRING" in unknown.err
 
@@ -159,7 +159,8 @@ def test_an_installed_package_offers_functions_and_formats(folder, monkeypatch):
 
 def test_the_magic_in_ipython():
     cells = [
-        "%load_ext mrflow\nsales = [{'n': 1}, {'n': 5}]\nleast = 2\ndef half(n: int) -> float: return n / 2",
+        "%load_ext mrflow\nsales = [{'n': 1}, {'n': 5}]\nleast = 2",
+        "def half(n: int) -> float: return n / 2",
         "%%mrflow\nbig = FILTER sales BY n >= $least;",
         "%%mrflow found workers=0\nr = FOREACH big GENERATE half(n);",
         "print(found.rows())",

@@ -57,7 +57,9 @@ def test_a_conversation_on_a_terminal(state):
         terminal.type("", "mrflow>")
         terminal.type("pets = LOAD 'pe\t", "LOAD 'pets.csv")
         terminal.type("'\r", "..")
-        assert terminal.screen.buffer[1][15].fg != "default"  # The L of LOAD.
+        row = terminal.screen.cursor.y - 1
+        load = terminal.screen.buffer[row][terminal.screen.display[row].index("LOAD")]
+        assert load.fg != "default"
         terminal.type(";\r", ".. ;\nmrflow>")
         terminal.type("REGISTER 'slow.py';\r", "'slow.py';\nmrflow>")
         terminal.type("DUMP (FOREACH pe\t", "pets")

@@ -7,6 +7,7 @@ import pytest
 
 import mrflow
 from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.executors.processes import ProcessExecutor
 from mrflow.runtime.io.json.reader import JsonLines
 from tests.support.scripts import write
 
@@ -124,3 +125,20 @@ def test_a_resume_remembers_the_correction(state):
     write({"ready": ""})
     mrflow.run(script, resume=True)
     assert Path("trace").read_text() == "ran\n"
+
+
+def test_two_tasks_that_end_together_do_not_hang_the_correction(monkeypatch):
+    wait = ProcessExecutor.wait
+
+    def together(executor, seconds):
+        reports = wait(executor, seconds)
+        while any(worker.attempt for worker in executor._workers):
+            reports += wait(executor, seconds)
+        return reports
+
+    monkeypatch.setattr(ProcessExecutor, "wait", together)
+    late({"n": 0.5})
+    script = f"{LOAD} STORE a INTO 'x.jsonl'; r = FOREACH (GROUP a ALL) GENERATE SUM(a.n);"
+    with mrflow.Session(workers=2, split_size=5000) as session:
+        session.query("warm = VALUES (1);")
+        assert session.query(script).rows() == [(699.5,)]

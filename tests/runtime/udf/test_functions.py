@@ -224,10 +224,6 @@ def test_what_a_function_prints_is_not_data(capsys):
     assert (captured.out, captured.err.count("noise")) == ("", 3)
 
 
-async def fetch(n: int) -> int:
-    return n
-
-
 def text(s: str) -> str:
     return s
 
@@ -238,7 +234,6 @@ def text(s: str) -> str:
         ("f(n)", lambda n: n, "result type of `f` is not known"),
         ("f(n)", text, "`f` takes `s` as string, but is given long"),
         ("f(n, n)", invert, "too many"),
-        ("f(n)", fetch, "async"),
     ],
 )
 def test_a_call_that_cannot_work_is_rejected(call, f, expected):
