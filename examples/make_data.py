@@ -6,6 +6,7 @@ Usage: python make_data.py FOLDER [SCALE]
 import json
 import random
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -92,6 +93,47 @@ def clicks(folder: Path, scale: int, dice: random.Random) -> None:
     write(folder / "access.log", (line for _, line in sorted(requests)))
 
 
+def shop(folder: Path, scale: int, dice: random.Random) -> None:
+    """Two weeks of a shop's logs, a file a day. Each line ends in the milliseconds it took."""
+    steps, days = ("/", "/item", "/cart", "/pay"), defaultdict(list)
+    for visitor in range(12 * scale):
+        address = f"10.{dice.randrange(4)}.{visitor // 250 % 256}.{visitor % 250 + 1}"
+        for day in dice.sample(range(14), dice.randint(1, 4)):
+            time = MARCH + timedelta(days=day, seconds=dice.randrange(70_000))
+            for step in steps[dice.choice([0, 0, 0, 1]) : dice.randint(1, 4)]:
+                time += timedelta(seconds=dice.choice([5, 40, 200, 2000]))
+                stamp, ms = time.strftime("%d/%b/%Y:%H:%M:%S +0000"), int(dice.expovariate(0.01))
+                request = f'"GET {step}?from={dice.randrange(9)} HTTP/1.1"'
+                status = dice.choice([200] * 9 + [500])
+                line = f'{address} - - [{stamp}] {request} {status} 512 "-" "curl/8.5" {ms}'
+                days[day].append((time, line))
+    for day, lines in days.items():
+        name = f"{MARCH + timedelta(days=day):%Y-%m-%d}.log"
+        write(folder / "shop" / name, (line for _, line in sorted(lines)))
+    lands = enumerate(("Chile", "Kenya", "Norway"))
+    ranges = (f"10.{n}.0.0,10.{n}.255.255,{land}" for n, land in lands)
+    write(folder / "networks.csv", ["first,last,country", *ranges])
+    deploys = (f"{MARCH + timedelta(hours=100 * n):%FT%TZ},v{n + 1}" for n in range(3))
+    write(folder / "deploys.csv", ["since,version", *deploys])
+
+
+def articles(folder: Path, scale: int, dice: random.Random) -> None:
+    """A third are copies of an earlier one, with the last word changed."""
+    words = [word for topic in TOPICS.values() for word in topic.split()]
+    texts: list[list[str]] = []
+    for n in range(12 * scale):
+        copy = n % 3 == 2
+        texts.append([*dice.choice(texts)[:-1], "again"] if copy else dice.choices(words, k=40))
+    rows = (json.dumps({"id": n, "text": " ".join(text)}) for n, text in enumerate(texts))
+    write(folder / "articles.jsonl", rows)
+
+
+def points(folder: Path, scale: int, dice: random.Random) -> None:
+    centres = [(0, 0, 0), (6, 1, 0), (2, 7, 3)]
+    places = ([round(dice.gauss(x, 1), 2) for x in dice.choice(centres)] for _ in range(30 * scale))
+    write(folder / "points.jsonl", (json.dumps({"id": n, "at": p}) for n, p in enumerate(places)))
+
+
 def records(folder: Path, scale: int, dice: random.Random) -> None:
     with (folder / "records.bin").open("wb") as file:
         for n in range(200 * scale):
@@ -140,7 +182,7 @@ def images(folder: Path, scale: int, dice: random.Random) -> None:
 
 
 def make(folder: Path, scale: int = 1) -> None:
-    for part in (texts, graphs, incomes, fleet, clicks, records, images):
+    for part in (texts, graphs, incomes, fleet, clicks, shop, articles, points, records, images):
         part(folder, scale, random.Random(part.__name__))
 
 

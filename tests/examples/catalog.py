@@ -23,6 +23,7 @@ class Example:
     path: str
     loader: str | None  # Reads what it stores. None if it only dumps.
     inputs: dict[str, str] = field(default_factory=lambda: {"data": "{}"})
+    stored_at: str = ""  # Follows `out`, if that is a folder of several outputs.
 
     @property
     def script(self) -> Path:
@@ -39,7 +40,7 @@ class Example:
         return ["run", str(self.script), *(a for k, v in pairs for a in ("-p", f"{k}={v}"))]
 
     def stored(self, out: Path | str) -> list[tuple]:
-        params = {"out": str(out), "folder": str(self.script.parent)}
+        params = {"out": f"{out}{self.stored_at}", "folder": str(self.script.parent)}
         return mrflow.query(
             f"r = LOAD '$out' USING {self.loader};", params=params, workers=0
         ).rows()
@@ -63,6 +64,9 @@ EXAMPLES = {
         Example("pagerank", "pagerank.mrf", "csv()"),
         Example("components", "components.mrf", "csv()"),
         Example("fleet_health", "fleet_health.mrf", "csv()"),
+        Example("web_report", "web_report.mrf", "text()", stored_at="/*.csv"),
+        Example("k_means", "k_means.mrf", "jsonl()"),
+        Example("minhash", "minhash/dedupe.mrf", "jsonl()"),
         Example("sessions", "sessions/sessions.mrf", "csv()"),
         Example("terasort", "terasort/sort.mrf", "records(100)"),
         Example("satellite", "satellite/stitch.mrf", "protobuf('$folder/tile.proto', 'Tile')"),

@@ -54,7 +54,7 @@ def test_the_command_in_its_heading_runs(folder, name):
     (command,) = re.findall(r"^-- +mrflow (.*)", EXAMPLES[name].script.read_text(), re.MULTILINE)
     done = run_cli(*shlex.split(command), "--workers", "0")
     assert done.code == 0, done.err
-    assert done.out or list(folder.glob("*/part-*"))
+    assert done.out or list(folder.glob("*/part-*")) or list(folder.glob("report/*.csv"))
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -192,3 +192,22 @@ def test_the_mosaic_equals_the_whole_map_painted_at_once(folder):
     mosaic = np.asarray(runpy.run_path(str(FOLDER / "satellite/mosaic.py"))["mosaic"]("out"))
     assert (mosaic[..., 3] == 255).all()
     assert np.abs(mosaic[..., :3] - expected).max() <= 1
+
+
+def test_k_means_against_numpy(folder, data):
+    lines = (data / "points.jsonl").read_text().splitlines()
+    points = np.array([json.loads(line)["at"] for line in lines])
+    centres = points[:3]
+    for _ in range(100):
+        nearest = np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1)
+        centres = np.array([points[nearest == n].mean(axis=0) for n in range(3)])
+    assert np.allclose([centre for _, centre in result("k_means", data)], centres, atol=1e-4)
+
+
+def test_minhash_drops_what_comparing_all_pairs_would(folder, data):
+    lines = (data / "articles.jsonl").read_text().splitlines()
+    texts = [json.loads(line)["text"].split() for line in lines]
+    runs = [set(zip(words, words[1:], words[2:], strict=False)) for words in texts]
+    kept = [n for n, a in enumerate(runs) if all(len(a & b) < 0.8 * len(a | b) for b in runs[:n])]
+    assert sorted(n for n, _ in result("minhash", data)) == kept
+    assert len(kept) == len(texts) * 2 // 3

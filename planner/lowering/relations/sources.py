@@ -40,6 +40,10 @@ from mrflow.runtime.io.loaders import is_format, open_input
 from mrflow.runtime.io.storers import WRITING_OPTIONS
 
 _NOT_YET = "if a command above makes it, state its fields and their types with AS"
+_NOT_STORED_YET = (
+    "a database is asked for its columns before the STORE above has run: "
+    "go on from the relation that is stored, or load it in a second script"
+)
 
 
 def load(context: Context, written: syntax.Load) -> Node:
@@ -65,6 +69,8 @@ def load(context: Context, written: syntax.Load) -> Node:
     except BindError as error:
         missing = isinstance(error.__cause__, NoSuchInput)
         hint = _NOT_YET if missing and context.schedule.has_commands else error.hint
+        if earlier and databases.kind_of(path, chosen.name):
+            hint = _NOT_STORED_YET
         span = written.using.span if written.using and not missing else written.path.span
         raise reject("unsuitable", error.message, span, hint) from None
     if source.has_own_schema and written.schema:

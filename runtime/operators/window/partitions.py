@@ -138,4 +138,6 @@ def _as_number(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
         return values.cast(pl.Float64)
     digits = values.to_physical().cast(pl.Int128)
-    return digits * _DAY_MICROSECONDS if values.dtype == pl.Date else digits
+    if values.dtype == pl.Date:
+        return digits * pl.Series([_DAY_MICROSECONDS], dtype=pl.Int128)
+    return digits

@@ -134,3 +134,8 @@ def test_a_password_reaches_no_log(server, folder, monkeypatch, given, fault):
     kept = b"".join(path.read_bytes() for path in Path("kept").rglob("*") if path.is_file())
     assert PASSWORD not in done.out + done.err + explained.out + explained.err
     assert PASSWORD.encode() not in kept
+
+
+def test_a_table_that_the_script_is_yet_to_store(folder):
+    script = "STORE (VALUES (1) AS (n)) INTO 'a.db' USING sqlite('t'); DUMP (LOAD 'a.db');"
+    assert "before the STORE above has run" in str(rejection(script))

@@ -2,7 +2,7 @@
 
 import random
 from contextlib import nullcontext
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import polars as pl
@@ -22,6 +22,7 @@ BY_POSITION = [
 BY_PEERS = ["RANK()", "DENSE_RANK()", "PERCENT_RANK()", "CUME_DIST()"]
 DISTANCES = {"v": ["0", "1", "3"], "x": ["0.5", "2"], "d": ["0.25", "1"]}
 DISTANCES["t"] = ["INTERVAL '1 minute'", "INTERVAL '3 minutes'"]
+DISTANCES["born"] = ["INTERVAL '1 day'", "INTERVAL '36 hours'"]
 
 
 def table(draw):
@@ -41,6 +42,7 @@ def table(draw):
             "s": pl.Series(
                 column(["", "p", "a long text, one", "a long text, two"]), dtype=pl.String
             ),
+            "born": pl.Series(column([date(2024, 1, n) for n in (1, 2, 4)]), dtype=pl.Date),
             "t": pl.Series(
                 column([start + timedelta(minutes=n) for n in range(6)]),
                 dtype=pl.Datetime("us", "UTC"),
@@ -60,7 +62,8 @@ def frame(draw, unit, distances):
 
 
 def call(draw):
-    partition, key = draw.choice(["", "PARTITION BY k", "PARTITION BY k, v"]), draw.choice("vxdt")
+    partition = draw.choice(["", "PARTITION BY k", "PARTITION BY k, v"])
+    key = draw.choice(list(DISTANCES))
     order = f"ORDER BY {key} {draw.choice(['ASC', 'DESC'])} NULLS {draw.choice(['FIRST', 'LAST'])}"
     match draw.randrange(5):
         case 0:
