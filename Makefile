@@ -13,8 +13,9 @@ run: .venv/run.installed
 test: .venv/test.installed
 	$(BIN)/pytest -n auto
 
-# The faults of a cluster, which take real time. It needs Linux's namespaces and SeaweedFS.
+# A real cluster and its faults, which take real time. It needs Linux's namespaces and SeaweedFS.
 test-cluster: .venv/test.installed
+	$(BIN)/python -m tests.cluster.network tests/cluster/isolated/test_answers.py
 	$(BIN)/python -m tests.cluster.network tests/cluster/isolated/test_faults.py
 	$(BIN)/python -m tests.cluster.network tests/cluster/isolated/test_hosts.py
 

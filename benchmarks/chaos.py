@@ -19,7 +19,9 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -59,12 +61,13 @@ class Trial:
         self.tasks: dict[str, int] = {}  # Of its last try.
         text = (EXAMPLES / script).read_text()
         parameters = {"data": data, "docs": data / "pages", "out": "out"}
-        self._command = [
-            *(sys.executable, "-m", "mrflow", "run", str(EXAMPLES / script)),
+        command = [
+            str(EXAMPLES / script),
             *(f"-p{name}={value}" for name, value in parameters.items() if f"${name}" in text),
             *("--workers", "2", "--split-size", split_size),
             *("--work-dir", "work", "--stats", "stats.json"),
         ]
+        self._start = partial(start_in, folder, command)
 
     def undisturbed(self) -> Answer:
         process = self._start()
@@ -74,64 +77,8 @@ class Trial:
 
     def disturbed(self, random: Random, seconds: float, seen: Counter[str]) -> Answer | None:
         """None if a kill came just after the run had succeeded, and before it wrote its stats."""
-        kills = random.randint(0, MOST_DRIVER_KILLS)
-        for number in range(kills + 1):
-            process = self._start(*(["--resume"] if number else []))
-            # Late kills are the likelier, since an early one finds only imports under way.
-            lifetime = random.triangular(0, seconds, seconds) if number < kills else math.inf
-            deadline = time.monotonic() + lifetime
-            workers = self._harass(process, deadline, random, seconds, seen)
-            _wait_until_gone(workers)
-            if process.returncode == 0:
-                return self._answer()
-            if process.returncode > 0:
-                raise AssertionError(f"the run failed: {self._read('errors').decode()}")
-            seen["drivers killed"] += 1
-            if any(b'"succeeded","error":null}\n' in log.read_bytes() for log in self._logs()):
-                return None
-        raise AssertionError("the last try is never killed")
-
-    def _harass(
-        self,
-        process: subprocess.Popen[bytes],
-        deadline: float,
-        random: Random,
-        seconds: float,
-        seen: Counter[str],
-    ) -> set[psutil.Process]:
-        """Kills only processes that this run started. Returns all the workers that it saw."""
-        workers: set[psutil.Process] = set()
-        victims = random.randint(0, 4)
-        while True:
-            pause = random.expovariate(3 / seconds)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(max(0, min(pause, deadline - time.monotonic())))
-                return workers
-            children = psutil.Process(process.pid).children()
-            workers.update(children)
-            if time.monotonic() >= deadline:
-                process.kill()
-                process.wait()
-                return workers
-            if children and victims:
-                with suppress(psutil.NoSuchProcess):
-                    random.choice(children).kill()
-                    victims -= 1
-                    seen["workers killed"] += 1
-
-    def _start(self, *options: str) -> subprocess.Popen[bytes]:
-        environment = {**os.environ, "MRFLOW_HOME": str(self._folder / "home")}
-        with (
-            open(self._folder / "printed", "wb") as out,
-            open(self._folder / "errors", "wb") as err,
-        ):
-            command = [*self._command, *options]
-            return subprocess.Popen(
-                command, cwd=self._folder, env=environment, stdout=out, stderr=err
-            )
-
-    def _logs(self) -> list[Path]:
-        return [log for log in self._folder.glob("home/runs/*.jsonl") if log.exists()]
+        *_, killed = disturb(self._start, self._folder, random, seconds, seen)
+        return None if killed else self._answer()
 
     def _read(self, name: str) -> bytes:
         return (self._folder / name).read_bytes()
@@ -145,6 +92,63 @@ class Trial:
         counts["input_bytes"] = [job["input_bytes"] for job in stats["jobs"]]
         stored = b"".join(part.read_bytes() for part in sorted(self._folder.glob("out/part-*")))
         return Answer(self._read("printed"), stored, counts)
+
+
+def disturb(
+    start: Callable[..., subprocess.Popen[bytes]],
+    folder: Path,
+    random: Random,
+    seconds: float,
+    seen: Counter[str],
+) -> Iterator[bool]:
+    """Starts a run in the folder, and resumes it to its end. Yields whether each try was killed."""
+    kills = random.randint(0, MOST_DRIVER_KILLS)
+    for number in range(kills + 1):
+        process = start(*(["--resume"] if number else []))
+        # Late kills are the likelier, since an early one finds only imports under way.
+        lifetime = random.triangular(0, seconds, seconds) if number < kills else math.inf
+        _wait_until_gone(_harass(process, time.monotonic() + lifetime, random, seconds, seen))
+        assert process.returncode <= 0, f"the run failed: {(folder / 'errors').read_text()}"
+        seen["drivers killed"] += process.returncode < 0
+        yield process.returncode < 0
+        logs = (log.read_bytes() for log in folder.glob("home/runs/*.jsonl") if log.exists())
+        if process.returncode == 0 or any(b'"succeeded","error":null}\n' in log for log in logs):
+            return
+
+
+def start_in(folder: Path, command: list[str], *options: str) -> subprocess.Popen[bytes]:
+    environment = {**os.environ, "MRFLOW_HOME": str(folder / "home")}
+    with open(folder / "printed", "wb") as out, open(folder / "errors", "wb") as err:
+        arguments = [sys.executable, "-m", "mrflow", "run", *command, *options]
+        return subprocess.Popen(arguments, cwd=folder, env=environment, stdout=out, stderr=err)
+
+
+def _harass(
+    process: subprocess.Popen[bytes],
+    deadline: float,
+    random: Random,
+    seconds: float,
+    seen: Counter[str],
+) -> set[psutil.Process]:
+    """Kills only processes that this run started. Returns all the workers that it saw."""
+    workers: set[psutil.Process] = set()
+    victims = random.randint(0, 4)
+    while True:
+        pause = random.expovariate(3 / seconds)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(0, min(pause, deadline - time.monotonic())))
+            return workers
+        children = psutil.Process(process.pid).children()
+        workers.update(children)
+        if time.monotonic() >= deadline:
+            process.kill()
+            process.wait()
+            return workers
+        if children and victims:
+            with suppress(psutil.NoSuchProcess):
+                random.choice(children).kill()
+                victims -= 1
+                seen["workers killed"] += 1
 
 
 def _wait_until_gone(workers: set[psutil.Process]) -> None:

@@ -21,7 +21,7 @@ from mrflow.planner.lowering.types import parse_field
 from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import UNTYPED, Bag
-from mrflow.runtime.expressions.bags import BagMap
+from mrflow.runtime.expressions.bags import BagDistinct, BagMap
 from mrflow.runtime.expressions.tree import Call, Expr, Function, MakeTuple
 from mrflow.runtime.functions.casts import as_instant
 from mrflow.runtime.functions.shapes import retyped
@@ -131,6 +131,10 @@ def resolve(
     raise reject("unknown-function", f"there is no {kinds[0]} `{full}`", name.span, hint)
 
 
+def _counting_distinct(written: syntax.Call) -> syntax.Call:
+    return replace(written, name=replace(written.name, text="COUNT_DISTINCT", in_macro=()))
+
+
 def call(scope: Scope, written: syntax.Call, arguments: Sequence[Item]) -> Item:
     context = scope.context
 
@@ -161,6 +165,10 @@ def call(scope: Scope, written: syntax.Call, arguments: Sequence[Item]) -> Item:
                 once=scope.once,
             )
             return Item(result, name, written.span, firm=False)
+        match written.arguments, values:
+            case [syntax.Nested()], [BagDistinct(bag)] if target.name.upper() == "COUNT":
+                # As in SQL, `COUNT(DISTINCT x)` skips nulls. A named bag's COUNT is of its rows.
+                return call(scope, _counting_distinct(written), [replace(arguments[0], value=bag)])
         if _short(target.name) == "plucktuple":
             arguments = _plucked(arguments, env.constructor, written)
         if _short(target.name) in _BY_NAMES:

@@ -27,7 +27,7 @@ from mrflow.runtime.expressions.aggregates.base import Count
 from mrflow.runtime.expressions.aggregates.distinct import HyperLogLog
 from mrflow.runtime.expressions.aggregates.numbers import Max, Mean, Min, Variance, total_type
 from mrflow.runtime.expressions.aggregates.vectors import VectorMean, VectorSum
-from mrflow.runtime.expressions.bags import BagDistinct, BagFilter, BagMap, Reduce
+from mrflow.runtime.expressions.bags import BagDistinct, BagMap, Reduce
 from mrflow.runtime.expressions.tree import Checked, Expr, Function, MakeTuple
 from mrflow.runtime.functions import BIGDECIMAL, arithmetic, cast
 from mrflow.runtime.functions.declare import Env, binder, call, constant
@@ -49,8 +49,6 @@ def _is_one_field(bag: Expr) -> bool:
     match bag:
         case BagMap(body=MakeTuple(values=(field,))):
             return isinstance(field.type, Tuple)
-        case BagDistinct(inner) | BagFilter(inner):
-            return _is_one_field(inner)
         case BagMap(body=body):
             return not isinstance(body.type, Tuple)
     return False

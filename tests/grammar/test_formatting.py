@@ -4,6 +4,7 @@ import os
 import re
 from itertools import zip_longest
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -11,6 +12,7 @@ from mrflow.grammar.diagnostics import Rejected
 from mrflow.grammar.formatting import formatted
 from mrflow.grammar.parser import parse
 from mrflow.grammar.source import Source
+from tests.reference.generator.scripts import draw_case
 from tests.support.pages import blocks_of
 from tests.support.scripts import ROOT, run_cli, write
 
@@ -77,6 +79,12 @@ def check(source, pig):
 
 def test_the_style():
     assert formatted(Source(MESSY)) == TIDY == formatted(Source(TIDY))
+
+
+@pytest.mark.parametrize("pig", [False, True])
+def test_generated_scripts(pig):
+    for seed in range(25):
+        check(Source(draw_case(Random(seed), pig).text), pig)
 
 
 def test_every_script_in_the_repository():

@@ -25,6 +25,7 @@ WAYS = {
     "some_sides_fit": {"memory": 3000, "split_size": 25},
     "as_if_large": {"without": ["broadcast_joins"]},
     "as_if_large_in_splits": {"memory": 30_000, "split_size": 50},
+    "as_if_large_and_broadcast": {},
     **{f"without_{rule}": {"without": [rule], "split_size": 60} for rule in RULE_NAMES},
 }
 

@@ -1,13 +1,20 @@
 """A cluster and an object store change no answer."""
 
 import json
+import os
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import polars as pl
 import pytest
 
 import mrflow
-from tests.cluster.servers import SCHEDULER, SECRET
+from benchmarks import chaos_nights
+from tests.cluster.servers import SCHEDULER, SECRET, until
 from tests.examples.catalog import DATA, EXAMPLES
+from tests.mrflow.status.browser import chromium
 from tests.support.scripts import rows, run, run_cli, write
 
 QUICK = {"pagerank": {"tolerance": "0.4"}}
@@ -65,3 +72,53 @@ def test_no_credential_is_in_a_failure_or_any_log(remote, url, state, servers):
     logs = [*state.rglob("*.jsonl"), *servers.folder.glob("[fs][iec][rch]*.log")]
     assert len(logs) == 4
     assert SECRET not in str(caught.value) + "".join(log.read_text() for log in logs)
+
+
+def test_a_cache_on_the_store_serves_the_cluster(remote, url, s3):
+    script = f"a = LOAD '{url}/in'; r = FOREACH (GROUP a BY k) GENERATE group, SUM(a.n);"
+    options = {**remote, "cache": f"{url}/cache", "split_size": "1kB"}
+    for day in range(3):
+        text = "k,n\n" + f"a,{day}\nb,1\n" * 100
+        s3.pipe(f"{url}/in/{day}.csv", text.encode())
+        done = run(script, outputs=["r"], **options)
+        assert sorted(done["r"]) == [("a", 50 * day * (day + 1)), ("b", 100 * (day + 1))]
+        assert done.stats["jobs"][0]["input_bytes"] == len(text)
+
+
+def test_nightly_writes_survive_kills(url, folder, state):
+    seen = chaos_nights.run(folder, url, int(os.environ.get("MRFLOW_NIGHTS", 4)), Random(1))
+    assert seen["drivers killed"]
+
+
+def test_a_session_keeps_its_aliases(remote):
+    with mrflow.Session(**remote, inputs={"a": [{"n": n} for n in range(10)]}) as session:
+        session.run("odd = FILTER a BY n % 2 == 1;")
+        with pytest.raises(mrflow.RunError):
+            session.query("ASSERT odd BY n < 9; r = LIMIT odd 9;")
+        done = session.run("r = FOREACH (GROUP odd ALL) GENERATE SUM(odd.n);", outputs=["r"])
+        assert done["r"].rows() == [(25,)]
+        assert {"first", "second"} >= set(done.stats["workers"]) != set()
+        assert sum(map(len, session.stream("r = ORDER odd BY n;"))) == 5
+
+
+def test_the_status_page_follows_the_clusters_workers(remote, folder, capsys):
+    def held(n: int) -> int:
+        while not (folder / "go").exists():
+            time.sleep(0.05)
+        return n
+
+    options = {"inputs": {"a": [{"n": 1}]}, "functions": {"held": held}, "ui": True, **remote}
+    with chromium(folder / "profile") as page, ThreadPoolExecutor() as pool:
+        done, said = pool.submit(rows, "r = FOREACH a GENERATE held(n);", **options), []
+        try:
+            until(
+                lambda: said.extend(re.findall(r"http://127\S+/", capsys.readouterr().err)) or said
+            )
+            page.open(said[0])
+            page.wait_for(lambda: page.tiles()["Tasks done"] == "0 / 1")
+            assert page.text("#status") == "running"
+        finally:
+            (folder / "go").touch()
+        assert done.result() == [(1,)]
+        page.wait_for(lambda: page.text("#status") == "succeeded")
+        assert page.tiles()["Tasks done"] == "1 / 1" and page.complaints() == []

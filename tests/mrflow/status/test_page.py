@@ -79,7 +79,8 @@ def test_a_report_shows_the_run_and_replays_it(page, folder):
 
     page.slide(0)
     assert (page.text("#status"), page.tiles()["Tasks done"]) == ("running", "0 / 0+")
-    assert page.all(".key") == page.all("#totals td") == []
+    assert page.all(".key") == []
+    assert "waiting" in page.text("#totals") and "counts.csv\t4" not in page.text("#totals")
     page.slide(0.95)
     page.driver.find_element("id", "play").click()
     page.wait_for(lambda: page.text("#status") == "succeeded")
@@ -170,14 +171,19 @@ def test_ten_thousand_tasks_leave_the_setbacks_in_sight(page, folder):
     assert 2000 < int(page.tiles()["Tasks done"].split()[0].replace(",", "")) < 3000
 
 
-def test_the_live_page_follows_the_run_and_keeps_its_ending(page, capsys):
+def test_the_live_page_outlasts_a_dropped_connection_and_keeps_its_ending(page, capsys):
     with ThreadPoolExecutor() as pool:
         done = pool.submit(count_words, waiting, ui=True)
         try:
             assert REACHED.wait(60)
             page.open(re.search(r"http://127\.0\.0\.1:\d+/\S+/", capsys.readouterr().err)[0])
             assert (page.text("#status"), page.tiles()["Tasks done"]) == ("running", "1 / 3+")
+            page.driver.set_network_conditions(offline=True, latency=0, throughput=0)
             GATES["the sat"].set()
+            page.wait_for(lambda: page.text("#status") == "disconnected")
+            page.driver.delete_network_conditions()
+            page.wait_for(lambda: page.text("#status") == "running")
+            assert all("DISCONNECTED" in each for each in page.complaints())
             page.wait_for(lambda: page.tiles()["Tasks done"] == "2 / 3+")
         finally:
             for gate in GATES.values():

@@ -206,3 +206,9 @@ def test_check_warns_of_a_true_cross_product(folder):
     script = "a = LOAD 'a.csv'; b = LOAD 'b.csv'; c = CROSS a, b; d = FILTER c BY {};"
     assert "cross-product" in run_cli("check", "-c", script.format("x != y")).err
     assert "cross-product" not in run_cli("check", "-c", script.format("x < y")).err
+
+
+def test_count_distinct_skips_null_but_a_named_distinct_bag_has_a_row_for_it():
+    script = """a = VALUES (1), (1), (null) AS (n);
+        r = FOREACH (GROUP a ALL) { d = DISTINCT a.n; GENERATE COUNT(DISTINCT a.n), COUNT(d); }"""
+    assert rows(script) == [(1, 2)]

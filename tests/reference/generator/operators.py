@@ -149,9 +149,9 @@ def cube(script, source):
     return operators.cubed(source, [(scope.pick(["CUBE", "ROLLUP"]), part) for part in parts])
 
 
-def join(script, source):
+def join(script, source, kinds=("", "LEFT", "RIGHT", "FULL") * 2 + ("SEMI", "ANTI")):
     scope = script.scope(source)
-    how = scope.pick(["", "", "LEFT", "LEFT", "RIGHT", "RIGHT", "FULL", "FULL", "SEMI", "ANTI"])
+    how = scope.pick(kinds)
     inputs = script.company(source, 1 + (not how and scope.chance(0.25)))
     keys = _keys(script, inputs)
     if keys[0].type in NUMBERS and scope.chance(0.1):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
+from tests.reference.generator import analytics
 from tests.reference.generator import operators as draw
 from tests.reference.generator.expressions import NAMES, VALUES, Scope
 from tests.reference.generator.tables import draw_tables
@@ -155,12 +156,20 @@ class Script:
 
     def _step(self, source):
         [kind] = self._top.random.choices(list(self._weights), self._weights.values())
-        if kind not in draw.WEIGHTS:
+        if kind not in _OPERATORS:
             kind(self, source)
             return
         while kind:
             source = self.assign(kind(self, source))
             kind = self._top.chance(0.8) and self._top.pick(draw.SEQUELS.get(kind, [None]))
+
+    def _chain(self, source):
+        """Inner joins, with the filters and the totals last, for the optimizer to rearrange."""
+        for _ in range(self._top.random.randint(2, 3)):
+            source = self.assign(draw.join(self, source, ("",)))
+        source = self.assign(draw.filter_(self, source))
+        if self._top.chance(0.5):
+            self.assign(draw.foreach(self, self.assign(draw.group(self, source))))
 
     def _split(self, source):
         branches = {self.fresh(): self.scope(source).expression(BOOLEAN) for _ in range(2)}
@@ -221,7 +230,9 @@ def _is_plain(relation):
     return all(field.type in SCALARS and field.name in NAMES for field in relation.fields)
 
 
-_WEIGHTS = draw.WEIGHTS | {
+_OPERATORS = draw.WEIGHTS | analytics.WEIGHTS
+_WEIGHTS = _OPERATORS | {
+    Script._chain: 4,
     Script._split: 2,
     Script._assert: 1,
     Script._tables: 4,
