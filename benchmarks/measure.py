@@ -74,7 +74,7 @@ def _run(command: Command, out: Path, watch: bool) -> Figures:
     with log.open("wb") as messages, ThreadPoolExecutor(1) as watcher:
         started = time.perf_counter()
         process = subprocess.Popen(arguments, env=environment, stdout=messages, stderr=messages)
-        peak = watcher.submit(_peak, psutil.Process(process.pid), ended) if watch else None
+        peak = watcher.submit(peak_memory, psutil.Process(process.pid), ended) if watch else None
         try:
             code, seconds = process.wait(), time.perf_counter() - started
         finally:
@@ -84,7 +84,7 @@ def _run(command: Command, out: Path, watch: bool) -> Figures:
     return Figures(seconds, peak.result() if peak else 0)
 
 
-def _peak(root: psutil.Process, ended: Event) -> int:
+def peak_memory(root: psutil.Process, ended: Event) -> int:
     peak, samples, family = 0, 0, [root]
     while not ended.wait(_SAMPLE_SECONDS):
         if samples % _SAMPLES_PER_SEARCH == 0:

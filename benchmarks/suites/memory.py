@@ -27,6 +27,8 @@ def cases(bench: Bench) -> Iterator[Case]:
         for job in ("sort", "group", "join", "stream"):
             commands = partial(_commands, job, key, bench)
             yield Case(f"{job}_{key}", commands, partial(_check_both, job, key, _per_file(bench)))
+    check = partial(_check_both, "window", "spread", _per_file(bench))
+    yield Case("window", partial(_commands, "window", "spread", bench), check)
 
 
 def _commands(job: str, key: str, bench: Bench) -> dict[str, Command]:
@@ -101,6 +103,9 @@ def _check(job: str, key: str, per_file: int, files: int, out: Path) -> None:
             assert ((starts == batch["id"]) & whole).all(), "a payload is not its row's"
         if job == "join":
             assert (column["next"] == _keys("spread", keys, per_file)).all(), "a wrong match"
+        if job == "window":
+            step = _FILES // files
+            assert (batch["before"].fill_null(-step) + step == batch["id"]).all(), "a wrong LAG"
         if job == "sort" and len(keys):
             assert (np.diff(keys, prepend=last) >= 0).all(), "the keys do not ascend"
             last = keys[-1]

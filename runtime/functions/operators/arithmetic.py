@@ -66,6 +66,8 @@ def arithmetic(op: str, left: Expr, right: Expr, env: Env) -> Expr:
     if isinstance(type_, Decimal) or type_ == BIGINTEGER:
         return exact_arithmetic(op, left, right, type_, env)
     left, right = cast(left, type_, env), cast(right, type_, env)
+    if op == "-" and type_ in FLOATS and _known(left) == 0:
+        return call(_infix(op, _from_zero, rereads=True), [left, right], type_, env)
     bind = _on_floats if type_ in FLOATS else _on_integers
     return call(bind(op, right, env), [left, right], type_, env)
 
@@ -97,6 +99,11 @@ def _on_floats(op: str, right: Expr, env: Env) -> Function:
     if op == "%":
         return _infix(op, _float_remainder, eager=True, can_fail=not _known(right))
     return _infix(op, _divide, right.type, env.pig, op == "div", rereads=True)
+
+
+def _from_zero(zero: pl.Expr, b: pl.Expr) -> pl.Expr:
+    """Polars negates `b`, which makes `0.0 - 0.0` a negative zero."""
+    return pl.when(b == 0).then(zero).otherwise(zero - b)
 
 
 def _divide(a: pl.Expr, b: pl.Expr, type_: Type, pig: bool, truncates: bool) -> pl.Expr:

@@ -212,3 +212,8 @@ def test_count_distinct_skips_null_but_a_named_distinct_bag_has_a_row_for_it():
     script = """a = VALUES (1), (1), (null) AS (n);
         r = FOREACH (GROUP a ALL) { d = DISTINCT a.n; GENERATE COUNT(DISTINCT a.n), COUNT(d); }"""
     assert rows(script) == [(1, 2)]
+
+
+def test_zero_less_zero_has_no_sign():
+    found = rows("r = FOREACH a GENERATE 0 - x;", inputs={"a": [{"x": 0.0}, {"x": 2.0}]})
+    assert repr(found) == "[(0.0,), (-2.0,)]"

@@ -73,7 +73,7 @@ def _block(scope):
     def define(expression):
         nonlocal scope
         name = f"b{len(lines)}"
-        lines.append(f"{name} = {expression};")
+        lines.append(expression._replace(text=f"{name} = {expression};"))
         scope = replace(scope, columns=(*scope.columns, expression._replace(text=name)))
         return scope.columns[-1]
 

@@ -81,6 +81,7 @@ def bag_of(items):
 def _over(text, kind, bag, compute, *parts):
     def value(at):
         rows = bag.value(at)
+        rows = Rows([]) if rows is None and at.pig else rows
         try:
             return None if rows is None else compute(rows, at)
         except BadRecord:
@@ -118,8 +119,8 @@ def directed(keys, descending):
 
 
 def distinct(bag):
-    return strict(f"DISTINCT {bag}", bag.type, Rows.distinct, bag)
+    return _over(f"DISTINCT {bag}", bag.type, bag, lambda rows, _: rows.distinct())
 
 
 def limited(bag, count):
-    return strict(f"LIMIT {bag} {count}", bag.type, lambda rows: rows.first(count), bag)
+    return _over(f"LIMIT {bag} {count}", bag.type, bag, lambda rows, _: rows.first(count))

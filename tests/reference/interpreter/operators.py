@@ -87,15 +87,16 @@ def filtered(source, condition):
 
 
 def foreach(source, items, block=()):
-    """`block` is the text of the nested statements, which the items already stand on."""
+    """`block` has the nested statements, which the items already stand on."""
 
     def compute(step, rows):
         return step.each(rows, lambda at: _combinations([item.choices(at) for item in items]))
 
     text = f"GENERATE {listed(items)}"
-    text = f"FOREACH {source} " + (f"{{ {' '.join(block)} {text}; }}" if block else text)
+    text = f"FOREACH {source} " + (f"{{ {' '.join(map(str, block))} {text}; }}" if block else text)
     fields = [field for item in items for field in item.fields]
-    return Operator(text, fields, compute, (source.alias,), [item.expression for item in items])
+    expressions = [*block, *(item.expression for item in items)]
+    return Operator(text, fields, compute, (source.alias,), expressions)
 
 
 def grouped(inputs, keys, inner, clause):
