@@ -45,7 +45,7 @@ def _compile(node: Node, builder: Builder) -> Stream:
         case n.RowWise():
             return rows.row_wise(node, builder)
         case n.Union():
-            return [tip for part in node.parts for tip in builder.stream(part)]
+            return builder.united(node.parts)
         case n.Group():
             return groups.group(node, builder)
         case n.Join():

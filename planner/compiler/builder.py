@@ -67,6 +67,13 @@ class Builder:
             self._streams[node] = [self.stage(scan, "map")]
         return self._streams[node]
 
+    def united(self, parts: Iterable[Node]) -> Stream:
+        """Each tip gets its own copy of the later steps, so branches that multiply are ended."""
+        tips = [tip for part in parts for tip in self.stream(part)]
+        if len(tips) - len({tip.draft for tip in tips}) > thresholds.most_branches:
+            return [self.reread(tips)]
+        return tips
+
     def ran_as(self, node: Node, actual: Node, stream: Stream) -> Stream:
         """Records how a group, join or sort runs in the end, in the stage that does its work."""
         stream[-1].draft.nodes.append(actual)

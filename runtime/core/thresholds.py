@@ -19,6 +19,7 @@ class Thresholds:
     parquet_batch_bytes = 16 << 20  # Decoding part of a row group costs more for each row.
     kernel_copy_bytes = 1 << 20  # The system copies a part of this size for us.
     longest_pipeline = 120  # Each step takes a few frames of a task's stack.
+    most_branches = 24  # That a UNION leaves open in the stages of its inputs.
     one_reducer_bytes = 1 << 20  # Sampling less would take longer than sorting it.
     costed_bytes = 16 << 20  # With less input than this, any order of joins will do.
     max_setbacks = 6  # A task fails for good after this many.

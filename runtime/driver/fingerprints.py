@@ -1,6 +1,7 @@
 """Describes each stage of a program, and digests all that its results depend on."""
 
 import dataclasses
+import sys
 import types
 from collections.abc import Mapping, Set
 from contextlib import suppress
@@ -19,6 +20,7 @@ from mrflow.runtime.shuffle.job import Program, Stage, Step
 
 _CODE = ("mrflow.runtime.udf.code", "Code")  # By name, since most runs never import it.
 _PLAIN = (type(None), bool, int, float, str, bytes, range)
+Digests = dict[int, tuple[object, str]]  # By id. The value is kept so that its id is.
 
 
 def outline(program: Program) -> list[dict[str, Any]]:
@@ -49,9 +51,9 @@ def _place(site: Site | None) -> dict[str, Any]:
 
 def fingerprints(program: Program) -> dict[str, dict[str, Any]]:
     """For each stage's name: a digest of its plan, and one of each function and input in it."""
-    found, known = {}, dict[int, str]()
+    found, known, plain = {}, dict[int, str](), Digests()
     for stage, loops in stages_in(program.parts):
-        digester = Digester()
+        digester = Digester(plain)
         around = [(loop.name, loop.carries, loop.limit, loop.until) for loop in loops]
         plan = digester.digest((stage, around))
         inputs: dict[str, str] = {}
@@ -66,6 +68,8 @@ def fingerprints(program: Program) -> dict[str, dict[str, Any]]:
 
 def codes_in(stage: Stage) -> list[Any]:
     """The `Code` of each of the user's functions in it."""
+    if _CODE[0] not in sys.modules:
+        return []
     digester = Digester()
     digester.digest(stage)
     return digester.codes
@@ -84,21 +88,29 @@ class Digester:
     the stage's earlier work.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, plain: Digests | None = None) -> None:
+        """Digesters may share what they know of `plain` values, which hold no input or code."""
+        self._plain = Digests() if plain is None else plain
+        self._finds = 0  # Goes up with each visit to a value that is not plain.
         self.code: dict[str, str] = {}
         self.codes: list[Any] = []
         self.inputs: list[Input] = []
-        self._seen: dict[int, tuple[object, str]] = {}  # The value is kept so that its id is.
+        self._seen = Digests()
 
     def digest(self, value: Any) -> str:
         if type(value) in _PLAIN:
             return hex(value) if type(value) is int else repr(value)
-        if (seen := self._seen.get(id(value))) is None:
-            self._seen[id(value)] = (value, "cycle")
-            parts = [self.digest(part) for part in self._parts(value)]
-            parts = sorted(parts) if isinstance(value, Set) else parts
-            seen = self._seen[id(value)] = (value, hashed(repr((type(value).__name__, parts))))
-        return seen[1]
+        if seen := self._plain.get(id(value)):
+            return seen[1]
+        if seen := self._seen.get(id(value)):
+            self._finds += 1
+            return seen[1]
+        self._seen[id(value)], before = (value, "cycle"), self._finds
+        parts = [self.digest(part) for part in self._parts(value)]
+        parts = sorted(parts) if isinstance(value, Set) else parts
+        digest = hashed(repr((type(value).__name__, parts)))
+        (self._plain if self._finds == before else self._seen)[id(value)] = (value, digest)
+        return digest
 
     def _parts(self, value: Any) -> list[Any]:
         kind = type(value)
@@ -107,10 +119,12 @@ class Digester:
         if isinstance(value, Site):  # Moving a statement to another line changes no result.
             return []
         if isinstance(value, Input):
+            self._finds += 1
             self.inputs.append(value)
             return [str(value), value.schema]
         if (kind.__module__, kind.__name__) == _CODE:
             self.code[value.name] = hashed(self.code.get(value.name, "") + value.fingerprint)
+            self._finds += 1
             self.codes.append(value)
             return [value.name]
         if isinstance(value, type | types.ModuleType):

@@ -18,6 +18,8 @@ from mrflow.runtime.data.batches import Site, col, field_of, shown
 if TYPE_CHECKING:
     from mrflow.runtime.expressions.scope import Evaluator
 
+_LONGEST_CHAIN = 32  # Polars takes time and memory by the square of a chain of conditions.
+
 
 @frozen
 class Expr:
@@ -82,12 +84,12 @@ class Expr:
         """Whether it may be evaluated on more or fewer rows than the script says."""
         return not (self.can_fail or self.volatile)
 
-    def _parts(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, f.name) for f in fields(self) if f.compare)
+    def _parts(self) -> Any:
+        return self._identity(self)  # type: ignore[attr-defined]  # `frozen` adds it.
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.__class__, self._parts()))
+        return hash(self._parts())
 
     def __hash__(self) -> int:
         return self._hash
@@ -288,20 +290,25 @@ class Case(Expr):
         return self.otherwise if never else self
 
     def evaluate(self, scope: Evaluator) -> pl.Expr:
-        chain: Any = pl
+        branches = []
         with scope.narrowing() as narrow:
             for condition, result in zip(self.conditions, self.results, strict=True):
                 holds = scope.value(condition).fill_null(False)
                 if self.movable:
-                    chain = chain.when(holds).then(scope.value(result))
+                    branches.append((holds, scope.value(result)))
                     continue
                 holds = scope.share(holds)
                 with scope.narrowing() as branch:
                     branch(holds)
-                    chain = chain.when(holds).then(scope.value(result))
+                    branches.append((holds, scope.value(result)))
                 narrow(~holds)
-            value: pl.Expr = chain.otherwise(scope.value(self.otherwise))
-            return value
+            value = scope.value(self.otherwise)
+        for start in reversed(range(0, len(branches), _LONGEST_CHAIN)):
+            chain: Any = pl
+            for holds, then in branches[start : start + _LONGEST_CHAIN]:
+                chain = chain.when(holds).then(then)
+            value = scope.share(chain.otherwise(value)) if start else chain.otherwise(value)
+        return value
 
     def __str__(self) -> str:
         pairs = zip(self.conditions, self.results, strict=True)

@@ -13,6 +13,7 @@ _LOWERED = {
     "block_bytes": 40,
     "combiner_trial_rows": 3,
     "longest_pipeline": 4,
+    "most_branches": 1,
     "one_reducer_bytes": 0,
     "costed_bytes": 0,
 }

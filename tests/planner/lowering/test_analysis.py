@@ -217,3 +217,17 @@ def test_count_distinct_skips_null_but_a_named_distinct_bag_has_a_row_for_it():
 def test_zero_less_zero_has_no_sign():
     found = rows("r = FOREACH a GENERATE 0 - x;", inputs={"a": [{"x": 0.0}, {"x": 2.0}]})
     assert repr(found) == "[(0.0,), (-2.0,)]"
+
+
+def test_branches_that_part_and_meet_again_do_not_multiply():
+    step = "a = UNION (FILTER a BY n < {0}), (FOREACH (FILTER a BY n >= {0}) GENERATE n + 1 AS n);"
+    script, inputs = "".join(map(step.format, range(30))), {"a": [{"n": -1}, {"n": 0}]}
+    assert sorted(rows(script, inputs=inputs)) == [(-1,), (30,)]
+
+
+@pytest.mark.parametrize("result", ["{0}", "{0} % n"], ids=["plain", "failing"])
+def test_a_case_of_many_branches_takes_the_first(result):
+    branches = " ".join(f"WHEN n <= {n} THEN {result.format(n)}" for n in range(1, 100))
+    script = f"r = FOREACH a GENERATE CASE {branches} ELSE -1 END;"
+    found = rows(script, inputs={"a": [{"n": n} for n in (1, 32, 33, 99, 100)]})
+    assert [n for (n,) in found] == ([1, 32, 33, 99, -1] if result == "{0}" else [0, 0, 0, 0, -1])
