@@ -1,4 +1,4 @@
-"""Times the editor server's answers on a script of 300 lines, each right after a keystroke.
+"""Times the editor server's answers on a script of 300 lines, each right after an edit.
 
 python -m benchmarks.editor
 """
@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -28,28 +29,25 @@ async def converse(folder: Path) -> None:
     client, published = LanguageClient("benchmark", "1"), asyncio.Queue[object]()
     client.feature(t.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: published.put_nowait(params))
     await client.start_io(sys.executable, "-m", "mrflow", "lsp")
-    await client.initialize_async(
-        t.InitializeParams(t.ClientCapabilities(), root_uri=folder.as_uri())
-    )
+    start = t.InitializeParams(t.ClientCapabilities(), root_uri=folder.as_uri())
+    await client.initialize_async(start)
     client.initialized(t.InitializedParams())
     document = t.TextDocumentIdentifier(uri := (folder / "job.mrf").as_uri())
-    client.text_document_did_open(
-        t.DidOpenTextDocumentParams(t.TextDocumentItem(uri, "mrflow", 0, text))
-    )
+    opened = t.DidOpenTextDocumentParams(t.TextDocumentItem(uri, "mrflow", 0, text))
+    client.text_document_did_open(opened)
     await published.get()
-    place, seconds = t.Position(296, 17), defaultdict(list)
-    asks = {
-        "diagnostics": published.get,
-        "hover": lambda: client.text_document_hover_async(t.HoverParams(document, place)),
-        "completion": lambda: client.text_document_completion_async(
-            t.CompletionParams(document, place)
-        ),
-        "definition": lambda: client.text_document_definition_async(
-            t.DefinitionParams(document, place)
-        ),
-    }
-    for version, (name, ask) in enumerate([*asks.items()] * 15, 1):
-        change = t.TextDocumentContentChangeWholeDocument(text.replace("> 30 ", f"> {version}.5 "))
+    place, seconds = (document, t.Position(296, 17)), defaultdict(list)
+    complete = partial(client.text_document_completion_async, t.CompletionParams(*place))
+    hover = partial(client.text_document_hover_async, t.HoverParams(*place))
+    define = partial(client.text_document_definition_async, t.DefinitionParams(*place))
+    asks = [  # Each with the step that is edited. The cursor is in the last.
+        *[("completion while typing", complete, 59)] * 15,
+        *[("diagnostics", published.get, 30)] * 15,
+        *[("completion", complete, 30), ("hover", hover, 30), ("definition", define, 30)] * 15,
+    ]
+    for version, (name, ask, step) in enumerate(asks, 1):
+        typed = text.replace(f"> {step} ", f"> {version}.5 ")
+        change = t.TextDocumentContentChangeWholeDocument(typed)
         edited, started = t.VersionedTextDocumentIdentifier(version, uri), time.perf_counter()
         client.text_document_did_change(t.DidChangeTextDocumentParams(edited, [change]))
         assert await ask()

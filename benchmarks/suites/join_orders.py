@@ -21,8 +21,7 @@ def _commands(query: str, bench: Bench) -> dict[str, Command]:
     tables, commands = listed.split(", "), {}
     for seed in range(10):
         Random(seed).shuffle(tables)
-        (script := bench.data / f"{query}-{seed}.mrf").write_text(
-            text.replace(listed, ", ".join(tables))
-        )
+        script = bench.data / f"{query}-{seed}.mrf"
+        script.write_text(text.replace(listed, ", ".join(tables)))
         commands[f"order {seed}"] = mrflow(str(script), inputs)
     return commands

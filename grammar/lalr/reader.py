@@ -11,7 +11,7 @@ from dataclasses import replace
 from mrflow.grammar import limits
 from mrflow.grammar.diagnostics import Rejected
 from mrflow.grammar.lalr.keywords import terminal_of
-from mrflow.grammar.lalr.tables import Rule, Stack, tables
+from mrflow.grammar.lalr.tables import Stack, tables, transition
 from mrflow.grammar.lalr.trees import Forest, Tree
 from mrflow.grammar.text.scanner import END, Lexeme, Scanner, unclosed
 
@@ -48,8 +48,8 @@ class _Reader:
         self._scanner = scanner
         self._pig = pig
         self._tables = tables()
-        self._stack: Stack = [self._tables.start_states[start]]
-        self._stack_before_last = self._stack
+        self._stack: Stack = (self._tables.start_states[start],)
+        self._stack_before_last: Stack = self._stack
         self._forest = Forest()
         self.lexemes: list[Lexeme] = []
         self.terminals: list[str] = []
@@ -108,8 +108,7 @@ class _Reader:
         return self._forest.whole()
 
     def _reduce_before(self, terminal: str) -> Stack | None:
-        reduced: list[Rule] = []
-        stack = self._tables.after(self._stack, terminal, reduced)
+        stack, reduced = transition(self._stack, terminal)
         for rule in reduced:
             self._forest.reduce(rule)
         return stack

@@ -10,7 +10,7 @@ import hashlib
 import os
 import pickle
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from mrflow.grammar.text.scanner import END
 
 _CACHE_VERSION = 1  # Goes up with any change to what `Rule` and `Tables` hold.
 
-Stack = list[int]
+Stack = tuple[int, ...]
 """The states of the parser, without the trees."""
 
 
@@ -47,24 +47,9 @@ class Tables(NamedTuple):
         """A quick test. LALR merges lookaheads, so only `False` is certain."""
         return terminal in self.actions[stack[-1]]
 
-    def after(self, stack: Stack, terminal: str, reduced: list[Rule] | None = None) -> Stack | None:
-        """The stack once `terminal` is read, or None if it cannot come next.
-
-        The rules that end before it are added to `reduced`.
-        """
-        stack = stack.copy()
-        while (action := self.actions[stack[-1]].get(terminal)) is not None:
-            if isinstance(action, int):
-                return [*stack, action]
-            if reduced is not None:
-                reduced.append(action)
-            del stack[len(stack) - action.length :]
-            state = self.actions[stack[-1]][action.name]
-            assert isinstance(state, int)
-            stack.append(state)
-            if terminal == END and state in self.final_states:
-                return stack
-        return None
+    def after(self, stack: Stack, terminal: str) -> Stack | None:
+        """The stack once `terminal` is read, or None if it cannot come next."""
+        return transition(stack, terminal)[0]
 
     def expected(self, stack: Stack) -> set[str]:
         """What can come next: keywords and symbols as spelled, and the declared terminals."""
@@ -74,6 +59,24 @@ class Tables(NamedTuple):
             for terminal in self.actions[stack[-1]]
             if terminal.isupper() and self.after(stack, terminal)
         }
+
+
+@lru_cache(4096)
+def transition(before: Stack, terminal: str) -> tuple[Stack | None, tuple[Rule, ...]]:
+    """The stack once `terminal` is read, and the rules that end before it and build something."""
+    actions, stack, reduced = tables().actions, list(before), list[Rule]()
+    while (action := actions[stack[-1]].get(terminal)) is not None:
+        if isinstance(action, int):
+            return (*stack, action), tuple(reduced)
+        if not (action.gives_way and action.length == 1 and action.kept == (0,)):
+            reduced.append(action)
+        del stack[len(stack) - action.length :]
+        state = actions[stack[-1]][action.name]
+        assert isinstance(state, int)
+        stack.append(state)
+        if terminal == END and state in tables().final_states:
+            return tuple(stack), tuple(reduced)
+    return None, tuple(reduced)
 
 
 @cache

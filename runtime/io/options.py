@@ -8,6 +8,7 @@ import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from importlib import import_module
 from typing import Any, Generic, TypeVar, get_type_hints
 
@@ -73,6 +74,9 @@ def suggest(name: str, known: Sequence[str]) -> str:
     return f"did you mean `{close[0]}`?" if close else f"there are {', '.join(known) or 'none'}"
 
 
+_signature = lru_cache(64)(inspect.signature)
+
+
 def _check_options(
     format: str,
     function: Callable[..., object],
@@ -80,7 +84,7 @@ def _check_options(
     options: Mapping[str, Any],
     common: Sequence[str],
 ) -> None:
-    signature = inspect.signature(function)
+    signature = _signature(function)
     known = [*list(signature.parameters)[1:], *common]
     for name in options:
         if name not in known:
