@@ -11,6 +11,7 @@ from mrflow.planner.properties.facts import Tuning as Tuning
 from mrflow.planner.rules.adapt_joins import adapt_joins
 from mrflow.planner.rules.aggregate_before_joins import aggregate_before_joins
 from mrflow.planner.rules.broadcast_joins import broadcast_joins
+from mrflow.planner.rules.count_values import count_values
 from mrflow.planner.rules.drop_unseen_sorts import drop_unseen_sorts
 from mrflow.planner.rules.fuse_maps import fuse_maps, fuse_what_must_be
 from mrflow.planner.rules.gather_statistics import gather_statistics
@@ -57,6 +58,7 @@ _RESHAPING = (
     _on_nodes(join_on_ranges),
     _on_nodes(transfer_predicates),
     _on_nodes(aggregate_before_joins),
+    _on_nodes(count_values),
     _on_nodes(keep_top_n),
     _on_nodes(total_from_rows),
     _on_plan(prune_columns),

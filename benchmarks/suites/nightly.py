@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import shlex
 import shutil
+import subprocess
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -28,17 +30,24 @@ def cases(bench: Bench) -> Iterator[Case]:
 
 
 def _one_more_day(script: str, bench: Bench) -> dict[str, Command]:
-    """The untimed first run fills the cache. Each later one finds the last day's file changed."""
+    """Each run starts from a copy of the cache that the other hundred days have left."""
     inputs, last = {"data": days(bench)}, days(bench) / f"{_DAYS:03}.log.gz"
+    run = partial(mrflow, f"scripts/nightly/{script}.mrf", inputs)
     cache = bench.data / f"cache-{script}-{bench.scale:g}"
-    cached = mrflow(f"scripts/nightly/{script}.mrf", inputs, f"--cache={cache}")
-    touched = f"touch {shlex.quote(str(last))} && exec {shlex.join(cached)}"
+    with TemporaryDirectory(dir=bench.data) as aside:
+        moved = last.rename(Path(aside, f".{last.name}"))
+        try:
+            yesterday = [each.replace(OUT, aside) for each in run(f"--cache={cache}", "--quiet")]
+            subprocess.run(yesterday, check=True)
+        finally:
+            moved.rename(last)
+    commands = (["cp", "-al", str(cache), f"{OUT}/.cache"], run(f"--cache={OUT}/.cache"))
     theirs = {
         label: peer(f"nightly_{label}", script, inputs)
         for label in bench.peers
         if label in ("duckdb", "polars")
     }
-    return {"mrflow": ["sh", "-c", touched], **theirs}
+    return {"mrflow": ["sh", "-c", " && ".join(map(shlex.join, commands))], **theirs}
 
 
 def _first_run(bench: Bench) -> dict[str, Command]:

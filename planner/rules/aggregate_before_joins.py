@@ -25,7 +25,7 @@ def aggregate_before_joins(node: Node, facts: Facts) -> Node:
     """
     if not (isinstance(node, n.Group) and node.keys and node.measures and node.movable):
         return node
-    if not all(isinstance(each.aggregate, Count | Sum | Min | Max) for each in node.measures):
+    if not all(map(merges, node.measures)):
         return node
     keys: list[Expr] = [node.input.column(key) for key in node.keys]
     arguments, below = [measure.argument for measure in node.measures], node.input
@@ -70,13 +70,16 @@ def _grouped_first(
     first = n.Group(rows, by, partials, site=group.site).noting("grouped before the join")
     join = join.with_inputs(first if each == side else join.side(each) for each in SIDES)
     columns = (*zip(group.keys, keys, strict=True), *n.passing(join, (m.name for m in partials)))
-    totals = []
-    for measure, partial in zip(group.measures, partials, strict=True):
-        value: Expr = join.column(partial.name)
-        if isinstance(measure.aggregate, Count):
-            measure, value = (
-                replace(measure, aggregate=Sum(LONG)),
-                Coalesce((value, Literal(0, LONG))),
-            )
-        totals.append(replace(measure, argument=value))
+    totals = map(merging, group.measures, (join.column(each.name) for each in partials))
     return replace(group, input=n.Project(join, columns, site=group.site), measures=tuple(totals))
+
+
+def merges(measure: Measure) -> bool:
+    """Whether its results for some parts of a group give its result for the whole."""
+    return isinstance(measure.aggregate, Count | Sum | Min | Max)
+
+
+def merging(measure: Measure, partial: Expr) -> Measure:
+    if isinstance(measure.aggregate, Count):
+        return Measure(measure.name, Sum(LONG), Coalesce((partial, Literal(0, LONG))))
+    return replace(measure, argument=partial)

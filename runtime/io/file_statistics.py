@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 import polars as pl
 
 from mrflow.runtime.core.counters import Tally, tallying
 from mrflow.runtime.core.errors import Error
+from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.batches import Batch
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.files.lines import TextReader
@@ -22,14 +24,22 @@ Read = Callable[[Piece], Iterator[Batch]]
 
 
 def of_files(
-    reader: Reader, files: Sequence[File], columns: Sequence[str], read: Read
+    schema: Schema, reader: Reader, files: Sequence[File], columns: Sequence[str], read: Read
 ) -> Statistics | None:
     """`read` gives those columns of a piece, and ignores bad records."""
+    place = _kept(type(reader), tuple(files), tuple(columns), schema)
     try:
         with tallying(Tally()):
-            return _estimate(reader, files, columns, read)
+            place[:] = place or [_estimate(reader, files, columns, read)]
+        return place[0]
     except (Error, OSError):  # The task that reads the file reports what is wrong with it.
         return None
+
+
+@lru_cache(maxsize=256)
+def _kept(*key: Hashable) -> list[Statistics | None]:
+    """Where a session keeps an estimate for its later queries, until the files change."""
+    return []
 
 
 def _estimate(

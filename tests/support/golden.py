@@ -5,6 +5,7 @@ After any `#` comments, the file is sections, each under a line that starts with
     file NAME           an input
     options             flags of `mrflow run`
     script
+    as if large         has no text; the rules that are meant for large inputs apply
     also with workers   has no text; the answers must match with worker processes too
 
 The others are answers. `pytest --regenerate` writes them under their headings, for review:
@@ -26,16 +27,18 @@ import tempfile
 from contextlib import chdir, contextmanager
 from difflib import unified_diff
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from mrflow.cli.commands import run as run_command
 from mrflow.cli.flags import script_and_options
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.session.preparation import plans_of, prepare, tuning_of
 from tests.support.scripts import run_cli, write
 
 _HEADING = re.compile(r"^--- (.*)\n", re.MULTILINE)
-_GIVEN = re.compile(r"file .+|options|script|also with workers")
+_GIVEN = re.compile(r"file .+|options|script|as if large|also with workers")
 _OF_THE_PLAN = re.compile(r"plan|plan after \w+|jobs")
 _OF_THE_RUN = re.compile(r"rows|rows in any order|stored .+|error")
 _WAYS = {
@@ -84,7 +87,12 @@ class Golden:
 
     @contextmanager
     def _laid_out(self):
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        least = 0 if "as if large" in self.sections else thresholds.costed_bytes
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            chdir(folder),
+            mock.patch.object(thresholds, "costed_bytes", least),
+        ):
             files = {h[5:]: text for h, text in self.sections.items() if h.startswith("file ")}
             write(files | {self._script: self.sections["script"]})
             yield

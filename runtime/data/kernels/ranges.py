@@ -34,17 +34,28 @@ def search(
     """In each range, the first place whose rank reaches the target, or with `after` passes it."""
     result: Memory = Memory(8 * targets.length)
     sorted_: Words = cython.cast(Words, ranks.values)
+    places: Longs = cython.cast(Longs, result.data)
+    scratch: Memory = Memory(8 * 32)
+    lefts: Longs = cython.cast(Longs, scratch.data)
+    first: Size
     row: Size
-    for row in range(targets.length):
-        target: u64 = cython.cast(Words, targets.values)[row]
-        at: Size = integer_at(starts, row)
-        left: Size = integer_at(ends, row) - at
-        while left > 0:  # Without a branch on the comparison, so that rows overlap in the CPU.
-            half: Size = left >> 1
-            rank: u64 = sorted_[at + half]
-            at += (left - half) & -cython.cast(Size, (rank < target) | (after & (rank == target)))
-            left = half
-        cython.cast(Longs, result.data)[row] = at
+    for first in range(0, targets.length, 32):  # The rows take turns, so that their loads overlap.
+        end: Size = min(first + 32, targets.length)
+        longest: Size = 0
+        for row in range(first, end):
+            places[row] = integer_at(starts, row)
+            lefts[row - first] = max(integer_at(ends, row) - places[row], 0)
+            longest = max(longest, lefts[row - first])
+        while longest > 0:
+            longest >>= 1
+            for row in range(first, end):
+                left: Size = lefts[row - first]
+                if left > 0:
+                    target: u64 = cython.cast(Words, targets.values)[row]
+                    rank: u64 = sorted_[places[row] + (left >> 1)]
+                    below: Size = (rank < target) | (after & (rank == target))
+                    places[row] += (left - (left >> 1)) & -below
+                    lefts[row - first] = left >> 1
     return series("l", targets.length, (None, result))
 
 

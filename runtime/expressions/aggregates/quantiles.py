@@ -1,7 +1,7 @@
 """Values by their rank: one quantile, evenly spaced points, and a sketch of those points."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import polars as pl
 
@@ -18,6 +18,9 @@ from mrflow.runtime.expressions.scope import collect
 
 _PER_LEVEL = 4096
 _MOST_PER_LEVEL = _PER_LEVEL + 1
+
+# The number of values of each group, and the values at any places of all groups' sorted values.
+Ranked = tuple[pl.Series, Callable[[pl.Series], pl.Series]]
 
 
 @frozen
@@ -39,18 +42,22 @@ class Quantile(Aggregate):
         return Gatherer()
 
     def finish(self, state: list[pl.Series]) -> pl.Series:
-        rows = flat.flatten(state[0])
-        values = rows[flat.ITEM][order_of([rows[OWNER], rows[flat.ITEM]], [False, False])]
-        counts = state[0].list.len().cast(pl.Int64)
-        starts, place = (
-            (counts.cum_sum() - counts).set(counts == 0, None),
-            (counts - 1) * self.fraction,
-        )
-        lower = values.gather(starts + place.floor().cast(pl.Int64))
+        counts, at = self._ranked(state[0])
+        starts = (counts.cum_sum() - counts).set(counts == 0, None)
+        place = (counts - 1) * self.fraction
+        lower = at(starts + place.floor().cast(pl.Int64))
         if self.of != DOUBLE:
             return lower
-        upper = values.gather(starts + place.ceil().cast(pl.Int64))
+        upper = at(starts + place.ceil().cast(pl.Int64))
         return lower.zip_with(lower.eq_missing(upper), lower + (upper - lower) * (place % 1))
+
+    def _ranked(self, bags: pl.Series) -> Ranked:
+        rows = flat.flatten(bags)
+        values = rows[flat.ITEM][order_of([rows[OWNER], rows[flat.ITEM]], [False, False])]
+        return bags.list.len().cast(pl.Int64), values.gather
+
+    def _weighted(self, values: pl.Series) -> pl.DataFrame:
+        return values.to_frame("value").with_columns(weight=pl.lit(1, pl.Int64))
 
     def stream(self, values: Iterable[pl.Series]) -> pl.Series:
         place = 0.0
@@ -60,16 +67,33 @@ class Quantile(Aggregate):
             place = (count - 1) * self.fraction
             return pl.Series([math.floor(place) + 1, math.ceil(place) + 1])
 
-        one = pl.lit(1, pl.Int64)
-        pair = select(
-            lambda: (v.to_frame("value").with_columns(weight=one) for v in values), neighbours
-        )
+        pair = select(lambda: map(self._weighted, values), neighbours)
         if pair is None:
             return pl.Series([None], dtype=self.of.dtype)
         return pl.Series([pair.quantile(place % 1, "linear")]) if self.of == DOUBLE else pair[:1]
 
     def __str__(self) -> str:
         return f"QUANTILE {self.fraction}"
+
+
+@frozen
+class CountedQuantile(Quantile):
+    """Its argument is a tuple of a `value` and, as its `weight`, the number of times it occurs."""
+
+    def _ranked(self, bags: pl.Series) -> Ranked:
+        rows = fields(flat.flatten(bags)).collect()
+        rows = rows[order_of([rows[OWNER], rows["value"]], [False, False])]
+        ends, sizes = rows["weight"].cum_sum(), bags.list.len().cast(pl.Int64)
+        before, last = pl.concat([pl.Series([0]), ends]), sizes.cum_sum()
+
+        def at(places: pl.Series) -> pl.Series:
+            found = ends.search_sorted(places.fill_null(0), "right")
+            return rows["value"].gather(found.set(places.is_null(), None))
+
+        return before.gather(last) - before.gather(last - sizes), at
+
+    def _weighted(self, values: pl.Series) -> pl.DataFrame:
+        return values.struct.unnest()
 
 
 @frozen

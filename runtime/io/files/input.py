@@ -117,7 +117,7 @@ class FileInput(Input):
             return self.read(FileSplit((piece,)), request, BadRecords.ignored(), Extent())
 
         files = self._as_planned
-        return of_files(self.reader, files, columns, read) if files else None
+        return of_files(self.schema, self.reader, files, columns, read) if files else None
 
     def fingerprint(self) -> str:
         try:

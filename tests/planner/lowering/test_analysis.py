@@ -1,11 +1,13 @@
 """Expressions in aggregates, pivots, seeds and the other short ways to say everyday things."""
 
+import random
 from datetime import UTC, datetime
 
 import polars as pl
 import pytest
 
 import mrflow
+from tests.reference.thresholds import lowered
 from tests.support.oracle import WAYS, agree, lowered
 from tests.support.scripts import rejection, rows, run, run_cli, write
 
@@ -231,3 +233,14 @@ def test_a_case_of_many_branches_takes_the_first(result):
     script = f"r = FOREACH a GENERATE CASE {branches} ELSE -1 END;"
     found = rows(script, inputs={"a": [{"n": n} for n in (1, 32, 33, 99, 100)]})
     assert [n for (n,) in found] == ([1, 32, 33, 99, -1] if result == "{0}" else [0, 0, 0, 0, -1])
+
+
+@pytest.mark.parametrize("options", [{}, {"split_size": 200}, {"memory": 1}], ids=str)
+def test_quantiles_from_counted_values(options):
+    draw = random.Random(1)
+    values = [(draw.choice("abc"), draw.choice([None, *range(9)])) for _ in range(200)]
+    table = pl.DataFrame([*values, ("none", None), (None, 4)], ["k", "n"], orient="row")
+    calls = "MEDIAN(a.n), QUANTILE(a.n, 0.95), QUANTILE(a.n, 0.0), COUNT(a.n), MIN(a.n)"
+    sql = f"SELECT k, {calls.replace('QUANTILE', 'quantile_cont')} FROM a GROUP BY k"
+    with lowered():
+        agree(f"r = FOREACH (GROUP a BY k) GENERATE group, {calls};", sql, {"a": table}, options)
