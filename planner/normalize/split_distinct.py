@@ -35,9 +35,10 @@ def _has_distinct(node: Node) -> bool:
 
 
 def _split(group: Group, names: Iterator[str]) -> Group:
+    if alone := len(group.measures) == 1:
+        group = replace(group, order=())  # Distinct values come in none.
     plain = [key.name for key in group.order]
     columns = dict(passing(group.input, [*group.keys, *plain]))
-    alone = len(group.measures) == 1
     distinct: list[list[str]] = []
 
     def computed(value: Expr, part: list[str]) -> Column:

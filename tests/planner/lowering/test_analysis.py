@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 import mrflow
-from tests.reference.thresholds import lowered
 from tests.support.oracle import WAYS, agree, lowered
 from tests.support.scripts import rejection, rows, run, run_cli, write
 

@@ -57,3 +57,10 @@ def test_a_scalar_of_several_rows_fails_though_a_later_filter_drops_every_row(op
     inputs = {"a": [{"n": 1}], "many": [{"n": 1}, {"n": 2}]}
     with pytest.raises(mrflow.RunError, match="more than one row"):
         rows(script, inputs=inputs, **options)
+
+
+def test_a_distinct_count_beside_an_ordered_bag_that_nothing_reads():
+    script = """a = VALUES (1, 2), (1, 3) AS (k, n);
+        b = FOREACH (GROUP a BY k) { o = ORDER a BY n; GENERATE COUNT_DISTINCT(a.n) AS m, o; }
+        r = FOREACH b GENERATE m;"""
+    assert rows(script) == [(2,)]
