@@ -22,7 +22,7 @@ test-cluster: .venv/test.installed
 # The tests again, on the lowest version of each package that pyproject.toml allows.
 test-lowest: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct \
 		--requirement pyproject.toml --extra test --editable .
 	.venv/lowest/bin/pytest -n auto

@@ -11,6 +11,7 @@ from benchmarks.cases import Bench, Case, Command, mrflow
 WORKLOADS: dict[str, tuple[str, Callable[[Bench], Path]]] = {
     "drop_unseen_sorts": ("scripts/join.pig", data.tpch_tabs),
     "push_filters": ("scripts/rules/late_filter.mrf", data.tpch_parquet),
+    "count_values": ("scripts/rules/median.mrf", data.tpch_parquet),
     "keep_top_n": ("scripts/rules/top.mrf", data.records),
     "total_from_rows": ("scripts/rules/shares.mrf", data.links),
     "prune_columns": ("scripts/rules/late_projection.mrf", data.tpch_parquet),

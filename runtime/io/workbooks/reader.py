@@ -29,7 +29,7 @@ def xlsx(
     null: str | None = None,
     date_format: str | None = None,
 ) -> Reader:
-    """The rows of a sheet: by default the first that is not hidden."""
+    """The rows of a sheet: by default the only one that has any and is not hidden."""
     need("python_calamine", "xlsx", "reading a workbook")
     return loaders.csv(
         replace(load, coding=Sheet(sheet=sheet)),
@@ -66,14 +66,17 @@ def _as_csv(file: File, name: str | None) -> bytes:
         alike = [each for each in names if each.casefold() == (name or "").casefold()]
         if not (chosen := visible if name is None else alike):
             raise RunError(f"{file.name} has no sheet '{name or ''}'", suggest(name or "", names))
-        sheet = workbook.get_sheet_by_name(chosen[0])
+        sheets = [workbook.get_sheet_by_name(each) for each in chosen]
+        sheet, *others = [each for each in sheets if each.start] or sheets[:1]
+        if others:
+            listed = ", ".join(f"'{each.name}'" for each in (sheet, *others))
+            hint = f"name one, as in USING xlsx('{sheet.name}')"
+            raise RunError(f"{file.name} has data in the sheets {listed}", hint)
         rows = sheet.to_python() if sheet.start else []
     except calamine.CalamineError as error:
         raise RunError(f"{file.name} cannot be read as a workbook: {error}") from None
-    text = io.StringIO(
-        "\n" * sheet.start[0] if rows else ""
-    )  # So that a line's number is its row's.
-    text.seek(0, io.SEEK_END)
+    text = io.StringIO()
+    text.write("\n" * sheet.start[0] if rows else "")  # So that a line's number is its row's.
     filled = [any(cell != "" for cell in column) for column in zip(*rows, strict=True)]
     cells = ([_text(cell) for cell, kept in zip(row, filled, strict=True) if kept] for row in rows)
     csv.writer(text).writerows(cells)

@@ -59,8 +59,8 @@ def test_a_scalar_of_several_rows_fails_though_a_later_filter_drops_every_row(op
         rows(script, inputs=inputs, **options)
 
 
-def test_a_distinct_count_beside_an_ordered_bag_that_nothing_reads():
+def test_a_distinct_count_beside_an_ordered_bag_that_nothing_reads(options):
     script = """a = VALUES (1, 2), (1, 3) AS (k, n);
         b = FOREACH (GROUP a BY k) { o = ORDER a BY n; GENERATE COUNT_DISTINCT(a.n) AS m, o; }
         r = FOREACH b GENERATE m;"""
-    assert rows(script) == [(2,)]
+    assert rows(script, **options) == [(2,)]

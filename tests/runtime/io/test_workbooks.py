@@ -27,6 +27,7 @@ def test_a_sheet_as_people_lay_it_out(folder):
         ("Oslo, N", date(2024, 3, 2), 2.0, "010"),
     ]
     assert rejection("a = LOAD 'a.xlsx' USING xlsx('Sale');").hint == "did you mean `Sales`?"
+    assert "has data in the sheets 'Sheet', 'Sales'" in rejection("a = LOAD 'a.xlsx';").message
 
 
 @pytest.mark.parametrize(
