@@ -1,5 +1,6 @@
-"""A combiner for exact quantiles of whole numbers, such as times and sizes, which repeat."""
+"""A combiner for exact quantiles of whole numbers, such as latencies, where they repeat."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from mrflow.planner.nodes import Group, Measure, Node, Placement, Project, passing
@@ -19,17 +20,39 @@ def count_values(node: Node, facts: Facts) -> Node:
     Before: Group(page; QUANTILE(ms))
     After:  Group(page, ms; COUNT) -> Group(page; QUANTILE(ms, with that weight))
     """
-    if not isinstance(node, Group) or node.order or node.placement != Placement():
+    if not isinstance(node, Group) or (value := counted_value(node)) is None:
         return node
-    ranked = [measure for measure in node.measures if not merges(measure)]
-    if len({measure.argument for measure in ranked}) != 1 or not node.movable:
-        return node
+    keys = [node.input.column(key) for key in node.keys]
+    repeated = _repeats([value], node.input, facts) >= thresholds.value_repeats
+    return _counted(node, value) if repeated and _repeats(keys, node.input, facts) >= 4 else node
+
+
+def _repeats(parts: Sequence[Expr], rows: Node, facts: Facts) -> float:
+    """The rows for each different value, by Chao's estimate from the sample, or else 0."""
+    while isinstance(rows, Project):
+        parts, rows = [in_terms_of_input(each, rows) for each in parts], rows.input
+    names, known = {name for each in parts for name in each.columns}, facts.estimates[rows]
+    if known is None or known.sample is None or not names <= set(known.sample.columns):
+        return 0
+    if not names:
+        return known.rows
+    times = known.sample.select(sorted(names)).hash_rows().unique_counts()
+    once, twice = int((times == 1).sum()), int((times == 2).sum())
+    return known.rows / max(1, len(times) + once * (once - 1) / (2 * twice + 2))
+
+
+def counted_value(group: Group) -> Expr | None:
+    """The one whole number that the group takes quantiles of, if its other measures merge."""
+    ranked = [measure for measure in group.measures if not merges(measure)]
+    if len({measure.argument for measure in ranked}) != 1 or not group.movable:
+        return None
+    if group.order or group.placement != Placement():
+        return None
     if any(each.aggregate.name != "QUANTILE" or each.argument.type != DOUBLE for each in ranked):
-        return node
-    if node.always_a_row and any(isinstance(each.aggregate, Count) for each in node.measures):
-        return node  # The sum of no counts would be null.
-    value, large = ranked[0].argument, facts.sizes[node.input].likely >= thresholds.costed_bytes
-    return _counted(node, value) if large and _is_whole(value, node.input) else node
+        return None
+    if group.always_a_row and any(isinstance(each.aggregate, Count) for each in group.measures):
+        return None  # The sum of no counts would be null.
+    return ranked[0].argument if _is_whole(ranked[0].argument, group.input) else None
 
 
 def _is_whole(value: Expr, rows: Node) -> bool:

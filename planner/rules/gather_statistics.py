@@ -5,16 +5,18 @@ from dataclasses import replace
 
 from mrflow.planner.nodes import Group, Join, Load, Node
 from mrflow.planner.plan import Plan, inputs_first
+from mrflow.planner.rules.count_values import counted_value
 from mrflow.runtime.core.thresholds import thresholds
 
 
 def gather_statistics(plan: Plan) -> Plan:
-    """Samples the inputs of large joins, where there is a choice: another join, or a group."""
+    """Samples large inputs where there is a choice: among joins and groups, or for a quantile."""
     joins = [node for node in plan.nodes if isinstance(node, Join)]
-    if len(joins) + any(isinstance(node, Group) for node in plan.nodes) < 2:
-        return plan
-    loads = {node for node in inputs_first(joins) if isinstance(node, Load)}
-    if sum(load.source.size() or 0 for load in loads) < thresholds.costed_bytes:
+    groups = [node for node in plan.nodes if isinstance(node, Group)]
+    choices: list[Node] = [*joins] if len(joins) + bool(groups) > 1 else []
+    choices += [group for group in groups if counted_value(group) is not None]
+    loads = {node for node in inputs_first(choices) if isinstance(node, Load)}
+    if not loads or sum(load.source.size() or 0 for load in loads) < thresholds.costed_bytes:
         return plan
 
     def build(node: Node, done: Mapping[Node, Node]) -> Node:

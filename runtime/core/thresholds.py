@@ -20,6 +20,7 @@ class Thresholds:
     kernel_copy_bytes = 1 << 20  # The system copies a part of this size for us.
     longest_pipeline = 120  # Each step takes a few frames of a task's stack.
     most_branches = 24  # That a UNION leaves open in the stages of its inputs.
+    value_repeats = 200  # The rows for each value from which counting values first pays.
     one_reducer_bytes = 1 << 20  # Sampling less would take longer than sorting it.
     costed_bytes = 16 << 20  # With less input than this, any order of joins will do.
     max_setbacks = 6  # A task fails for good after this many.

@@ -6,6 +6,7 @@ import shutil
 import polars as pl
 import pytest
 
+from benchmarks.chart import chart
 from tests.support.oracle import agree
 from tests.support.pages import matches, run_page
 from tests.support.scripts import ROOT
@@ -73,3 +74,7 @@ def test_an_idiom_means_what_its_sql_does(sql, script):
     h = pl.DataFrame([*hits, ("bob", "/a", 450, 1)], ["name", "url", "ms", "day"], orient="row")
     u = pl.DataFrame({"who": ["ann", "cy"], "city": ["Oslo", "Rome"]})
     agree(f"{script};", sql, {"h": h, "u": u}, {})
+
+
+def test_the_chart_shows_the_figures_of_the_benchmarks_page():
+    assert (ROOT / "docs/speed.svg").read_text() == chart()

@@ -14,6 +14,7 @@ _LOWERED = {
     "combiner_trial_rows": 3,
     "longest_pipeline": 4,
     "most_branches": 1,
+    "value_repeats": 1,
     "one_reducer_bytes": 0,
     "costed_bytes": 0,
 }

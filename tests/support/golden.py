@@ -24,7 +24,7 @@ Rows, stored files and failures must also match with the optimizer off and with 
 import re
 import shlex
 import tempfile
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from difflib import unified_diff
 from pathlib import Path
 from unittest import mock
@@ -87,11 +87,11 @@ class Golden:
 
     @contextmanager
     def _laid_out(self):
-        least = 0 if "as if large" in self.sections else thresholds.costed_bytes
+        large = mock.patch.multiple(thresholds, costed_bytes=0, value_repeats=1)
         with (
             tempfile.TemporaryDirectory() as folder,
             chdir(folder),
-            mock.patch.object(thresholds, "costed_bytes", least),
+            large if "as if large" in self.sections else nullcontext(),
         ):
             files = {h[5:]: text for h, text in self.sections.items() if h.startswith("file ")}
             write(files | {self._script: self.sections["script"]})

@@ -242,4 +242,6 @@ def test_quantiles_from_counted_values(options):
     calls = "MEDIAN(a.n), QUANTILE(a.n, 0.95), QUANTILE(a.n, 0.0), COUNT(a.n), MIN(a.n)"
     sql = f"SELECT k, {calls.replace('QUANTILE', 'quantile_cont')} FROM a GROUP BY k"
     with lowered():
-        agree(f"r = FOREACH (GROUP a BY k) GENERATE group, {calls};", sql, {"a": table}, options)
+        script = f"r = FOREACH (GROUP a BY k) GENERATE group, {calls};"
+        assert "counted first" in str(mrflow.explain(script, inputs={"a": table}))
+        agree(script, sql, {"a": table}, options)
