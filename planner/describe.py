@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from mrflow.planner import nodes as n
 from mrflow.planner.nodes import Node
 from mrflow.runtime.data.batches import shown
-from mrflow.runtime.operators.rowwise import columns_text
+from mrflow.runtime.operators.rowwise import columns_text, named
 
 
 def plan_text(nodes: Sequence[Node], consumers: Mapping[Node, Sequence[Node]]) -> str:
@@ -49,16 +49,14 @@ def _details(node: Node) -> str:
         case n.Flatten():
             return shown(node.bag)
         case n.WithScalar():
-            return _list(_names(node.scalar.schema.names), node.rides_along and "rides along")
+            return _names(node.scalar.schema.names)
         case n.Apply():
             return str(node.step)
         case n.Group():
             return _list(
                 _names(node.keys) or "ALL",
-                ", ".join(f"{m.aggregate}({m.argument}) AS {shown(m.name)}" for m in node.measures),
+                ", ".join(named(str(m), m.name) for m in node.measures),
                 node.order and f"in order of {', '.join(map(str, node.order))}",
-                node.combined and "combined",
-                node.in_place and "in place",
                 _placement(node.placement),
             )
         case n.Join():
@@ -67,7 +65,6 @@ def _details(node: Node) -> str:
                 node.how if node.left_keys or node.condition else "cross",
                 ", ".join(f"{shown(left)} == {shown(right)}" for left, right in pairs),
                 node.condition and f"{'nearest' if node.nearest else 'on'} {node.condition}",
-                node.stays and f"{node.strategy}, {node.stays} stays",
                 _placement(node.placement),
             )
         case n.Sort():
@@ -87,7 +84,6 @@ def _details(node: Node) -> str:
                 node.order and f"in order of {', '.join(map(str, node.order))}",
                 ", ".join(map(str, node.calls)),
                 node.limit is not None and f"first {node.limit}",
-                node.in_place and "in place",
             )
         case n.Carried():
             return _names(node.schema.names)

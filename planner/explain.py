@@ -6,19 +6,26 @@ A script has a plan for each step, that is, each set of outputs that are compute
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from textwrap import indent
 from typing import Any, NamedTuple
 
 from mrflow.grammar.diagnostics import printable
 from mrflow.planner.compiler import Compiled, Job, compile_plan
-from mrflow.planner.compiler.document import job_document
+from mrflow.planner.compiler.document import Remark, job_document
 from mrflow.planner.complexity.account import Account
 from mrflow.planner.complexity.bounds import JobCost, job_costs
 from mrflow.planner.complexity.glossary import Glossary
 from mrflow.planner.drawings.dot import as_dot
-from mrflow.planner.optimizer import Tuning, optimize
-from mrflow.planner.plan import Plan, describe
+from mrflow.planner.nodes import Filter, Flatten, Load, Node
+from mrflow.planner.optimizer import Tuning
+from mrflow.planner.physical.joins.operators import Join
+from mrflow.planner.physical.operators import ByKey, Map, Operator, Scan
+from mrflow.planner.plan import Derived, Plan, describe
+from mrflow.planner.properties.estimates import Estimate, estimate_of
+from mrflow.planner.spellings import spellings
+from mrflow.runtime.data.batches import spelling
 
 
 class Step(NamedTuple):
@@ -36,9 +43,9 @@ class Explanation:
         self.reuse: list[str] = []  # What a cache would spare, if there is one.
         costs: list[JobCost] = []
         for glossary in map(Glossary, plans):
-            optimized = optimize(glossary.plan, tuning)
-            self._steps.append(step := Step(glossary.plan, optimized, compile_plan(optimized, "")))
-            costs += job_costs(step.compiled, optimized, glossary)
+            compiled = compile_plan(glossary.plan, tuning)
+            self._steps.append(Step(glossary.plan, compiled.optimized, compiled))
+            costs += job_costs(compiled, glossary)
         sampler = None
         if sample:
             from mrflow.planner.complexity.sampling import Sampler
@@ -53,7 +60,7 @@ class Explanation:
                 sections.append(f"== Step {number} of {len(self._steps)} ==")
             sections.append(_section("Plan as written", step.written))
             sections.append(_section("Plan after optimizing", step.optimized))
-            sections.append(_section("Jobs", step.compiled))
+            sections.append(_section("Jobs", step.compiled.text(_estimated_rows())))
         sections.append(self._complexity())
         if self.reuse:
             sections.append(_section("Reuse", "\n".join(self.reuse)))
@@ -66,7 +73,10 @@ class Explanation:
 
         from mrflow.planner.drawings.svg import plan_svg
 
-        drawings = "".join(plan_svg(step.optimized) for step in self._steps)
+        drawings = ""
+        for step in self._steps:
+            with spelling(spellings(step.optimized.nodes)):
+                drawings += plan_svg(step.optimized)
         return f'<div style="overflow:auto">{drawings}<pre>{escape(self._complexity())}</pre></div>'
 
     def to_dict(self) -> dict[str, Any]:
@@ -109,6 +119,28 @@ class Explanation:
         return _section("Complexity", "\n".join(self._account.lines(titles)))
 
 
+def _estimated_rows() -> Remark:
+    """Samples each input, as a run does only where the estimates can change its plan."""
+
+    def estimated(node: Node, known: Mapping[Node, Estimate | None]) -> Estimate | None:
+        if isinstance(node, Load) and node.statistics is None:
+            node = replace(node, statistics=node.source.statistics(node.used or ()))
+        return estimate_of(node, known)
+
+    estimates = Derived(estimated)
+
+    def remark(operator: Operator) -> str:
+        changes = isinstance(operator, Scan | ByKey | Join) or (
+            isinstance(operator, Map) and isinstance(operator.logical, Filter | Flatten)
+        )
+        if not changes or (estimate := estimates[operator.logical]) is None:
+            return ""
+        rows = round(float(f"{estimate.rows:.2g}"))
+        return f"  ~{rows:,} row{'s' * (rows != 1)}"
+
+    return remark
+
+
 def _section(heading: str, value: object) -> str:
     lines = indent(str(value).rstrip(), "  ").split("\n")
     return "\n".join([f"{heading}:", *map(printable, lines)])
@@ -116,11 +148,13 @@ def _section(heading: str, value: object) -> str:
 
 def _nodes(plan: Plan) -> list[dict[str, Any]]:
     ids = {node: number for number, node in enumerate(plan.nodes)}
+    with spelling(spellings(plan.nodes)):
+        texts = {node: describe(node) for node in ids}
     return [
         {
             "id": number,
             "operator": type(node).__name__,
-            "text": describe(node),
+            "text": texts[node],
             "inputs": [ids[each] for each in node.inputs],
             "alias": node.alias,
             "line": node.site.line if node.site else None,

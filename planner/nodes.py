@@ -102,7 +102,6 @@ class Load(Node):
     used: tuple[str, ...] | None = None
     pruned: bool = False  # The other fields are left out.
     predicate: Expr | None = None  # Lets the reader skip rows. A `Filter` above still applies it.
-    shared: bool = False  # One scan serves all of its consumers.
     statistics: Statistics | None = field(default=None, compare=False)
 
     @cached_property
@@ -116,7 +115,6 @@ class RowWise(Node):
     """Needs no shuffle, and keeps the order of its input."""
 
     input: Node
-    fused: bool = field(default=False, kw_only=True)  # Runs in the task that makes its input.
 
 
 @frozen
@@ -166,7 +164,6 @@ class WithScalar(RowWise):
     """Appends the only row of `scalar` to every row: nulls if it has none, a failure if several."""
 
     scalar: Node
-    rides_along: bool = False  # Each task finishes the total itself, from the mappers' states.
 
     @cached_property
     def schema(self) -> Schema:
@@ -214,6 +211,9 @@ class Measure:
     aggregate: Aggregate
     argument: Expr
 
+    def __str__(self) -> str:
+        return f"{self.aggregate}({self.argument})"
+
 
 @frozen
 class Group(Node):
@@ -229,8 +229,6 @@ class Group(Node):
     placement: Placement = Placement()
     always_a_row: bool = False  # With no keys, no rows still make one group.
     order: tuple[SortKey, ...] = ()  # In which the measures see the rows of a key.
-    combined: bool = False
-    in_place: bool = False  # Its input is already partitioned or sorted by key.
 
     @cached_property
     def schema(self) -> Schema:
@@ -270,15 +268,9 @@ class Join(Node):
     how: How = "inner"
     placement: Placement = Placement()
     hint: Literal["broadcast", "merge"] | None = None  # A broadcast is of the right side.
-    # "adaptive" is a shuffle that turns into a broadcast if the side that moves proves small.
-    strategy: Literal["shuffle", "adaptive", "broadcast", "merge"] = "shuffle"
-    # The side that stays where it is: the larger one, or in a shuffle one already partitioned.
-    stays: Side | None = None
-    sieve: Side | None = None  # In a shuffle, the side whose keys filter the other in its mappers.
     condition: Expr | None = None  # Of a match, beside the keys.
-    nearest: bool = (
-        False  # The condition is one comparison, and only the nearest right row matches.
-    )
+    # The condition is one comparison, and only the nearest right row matches.
+    nearest: bool = False
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
@@ -354,7 +346,6 @@ class Window(Node):
     order: tuple[SortKey, ...]
     calls: tuple[WindowCall, ...]
     limit: int | None = None  # Only so many rows of each partition are needed.
-    in_place: bool = False
 
     @cached_property
     def schema(self) -> Schema:

@@ -5,28 +5,20 @@ from collections.abc import Callable
 from mrflow.planner.nodes import Node
 from mrflow.planner.normalize import normalize
 from mrflow.planner.normalize.merge_projections import merge_projections
+from mrflow.planner.physical import CHOICES
 from mrflow.planner.plan import Plan
 from mrflow.planner.properties.facts import Facts, rewrite
 from mrflow.planner.properties.facts import Tuning as Tuning
-from mrflow.planner.rules.adapt_joins import adapt_joins
 from mrflow.planner.rules.aggregate_before_joins import aggregate_before_joins
-from mrflow.planner.rules.broadcast_joins import broadcast_joins
 from mrflow.planner.rules.count_values import count_values
 from mrflow.planner.rules.drop_unseen_sorts import drop_unseen_sorts
-from mrflow.planner.rules.fuse_maps import fuse_maps, fuse_what_must_be
 from mrflow.planner.rules.gather_statistics import gather_statistics
-from mrflow.planner.rules.insert_combiners import insert_combiners
 from mrflow.planner.rules.join_on_conditions import join_on_equalities, join_on_ranges
 from mrflow.planner.rules.keep_top_n import keep_top_n
-from mrflow.planner.rules.merge_joins import merge_joins
 from mrflow.planner.rules.order_joins import order_joins
 from mrflow.planner.rules.prune_columns import prune_columns
 from mrflow.planner.rules.push_filters import push_filters
-from mrflow.planner.rules.rescan_inputs import rescan_inputs
-from mrflow.planner.rules.reuse_partitioning import reuse_partitioning
-from mrflow.planner.rules.ride_totals import ride_totals
-from mrflow.planner.rules.share_scans import share_scans
-from mrflow.planner.rules.sieve_joins import sieve_joins
+from mrflow.planner.rules.share_equal_work import share_equal_work
 from mrflow.planner.rules.spread_values import spread_values
 from mrflow.planner.rules.total_from_rows import total_from_rows
 from mrflow.planner.rules.transfer_predicates import transfer_predicates
@@ -47,8 +39,7 @@ def _on_nodes(rule: Callable[[Node, Facts], Node]) -> Rule:
     return Rule(rule.__name__, lambda plan, tuning: rewrite(plan, rule, tuning))
 
 
-# These move, add and remove nodes.
-_RESHAPING = (
+RULES = (
     _on_plan(drop_unseen_sorts),
     _on_plan(gather_statistics),
     _on_plan(push_filters),
@@ -61,36 +52,19 @@ _RESHAPING = (
     _on_nodes(count_values),
     _on_nodes(keep_top_n),
     _on_nodes(total_from_rows),
+    _on_plan(share_equal_work),
     _on_plan(prune_columns),
-)
-# These choose how each node runs, which depends on the choices for the nodes below it.
-_CHOOSING = (
-    _on_nodes(fuse_maps),
-    _on_nodes(share_scans),
-    _on_nodes(insert_combiners),
     _on_nodes(spread_values),
-    _on_nodes(merge_joins),
-    _on_nodes(broadcast_joins),
-    _on_nodes(reuse_partitioning),
-    Rule("adapt_joins", adapt_joins),
-    _on_nodes(sieve_joins),
-    _on_nodes(ride_totals),
-    Rule("rescan_inputs", rescan_inputs),
 )
-RULES = _RESHAPING + _CHOOSING
-RULE_NAMES = tuple(dict.fromkeys(rule.name for rule in RULES))
+RULE_NAMES = (*dict.fromkeys(rule.name for rule in RULES), *CHOICES)
 
 
 def optimize(plan: Plan, tuning: Tuning, trace: Callable[[str, Plan], None] | None = None) -> Plan:
     """`trace` is given the name of each rule that is on, and the plan after it."""
-
-    def apply(rules: tuple[Rule, ...], plan: Plan) -> Plan:
-        for rule in rules:
-            if rule.name not in tuning.disabled:
-                plan = rule.apply(plan, tuning)
-                if trace is not None:
-                    trace(rule.name, plan)
-        return plan
-
-    plan = apply(_RESHAPING, normalize(plan))
-    return apply(_CHOOSING, fuse_what_must_be(merge_projections(plan)))
+    plan = normalize(plan)
+    for rule in RULES:
+        if rule.name not in tuning.disabled:
+            plan = rule.apply(plan, tuning)
+            if trace is not None:
+                trace(rule.name, plan)
+    return merge_projections(plan)

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from mrflow.planner.describe import describe as describe
 from mrflow.planner.describe import plan_text
 from mrflow.planner.nodes import Keep, Node, Store
+from mrflow.planner.spellings import spellings
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.data.batches import spelling
 
 if TYPE_CHECKING:
     import networkx
@@ -58,7 +60,8 @@ class Plan:
         return Plan(tuple(new for new in outputs if isinstance(new, Store | Keep)))
 
     def __str__(self) -> str:
-        return plan_text(self.nodes, self.consumers)
+        with spelling(spellings(self.nodes)):
+            return plan_text(self.nodes, self.consumers)
 
 
 def inputs_first(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:

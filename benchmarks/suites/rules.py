@@ -31,6 +31,7 @@ WORKLOADS: dict[str, tuple[str, Callable[[Bench], Path]]] = {
     "aggregate_before_joins": ("tpch/q13.mrf", data.tpch_parquet),
     "join_on_equalities": ("scripts/rules/crossed.mrf", data.tpch_parquet),
     "join_on_ranges": ("scripts/rules/crossed.mrf", data.tpch_parquet),
+    "share_equal_work": ("scripts/rules/twice.mrf", data.tpch_parquet),
     "rescan_inputs": ("tpch/q21.mrf", data.tpch_parquet),
 }
 

@@ -12,7 +12,7 @@ from mrflow.planner.compiler.document import job_document
 from mrflow.planner.lowering import LATEST, actions
 from mrflow.planner.lowering.volatile import with_kept_rows
 from mrflow.planner.nodes import Keep
-from mrflow.planner.optimizer import Tuning, optimize
+from mrflow.planner.optimizer import Tuning
 from mrflow.planner.plan import Plan
 from mrflow.results import Table
 from mrflow.runtime.driver.run import RunContext
@@ -82,7 +82,7 @@ class Performer:
     def _compute(self, plan: Plan, revision: str) -> None:
         plan = with_kept_rows(plan, lambda name: self._run.segments(self._exchanges[name]))
         # Each plan is optimized only now, since an earlier step may have written its inputs.
-        compiled = compile_plan(optimize(plan, self._tuning), f"p{self._programs + 1}-{revision}")
+        compiled = compile_plan(plan, self._tuning, f"p{self._programs + 1}-{revision}")
         jobs = [{"plan": job_document(job), "exchanges": job.exchanges} for job in compiled.jobs]
 
         def hand_on(scheduler: Scheduler) -> None:

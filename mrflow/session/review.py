@@ -12,7 +12,6 @@ from mrflow.options import Options
 from mrflow.planner.compiler import compile_plan
 from mrflow.planner.complexity.skew_warnings import skew_warnings
 from mrflow.planner.explain import Explanation
-from mrflow.planner.optimizer import optimize
 from mrflow.planner.plan import Plan
 from mrflow.runtime.driver.placement import Placement
 from mrflow.runtime.fs import listing
@@ -60,7 +59,7 @@ def _reuse(plans: list[Plan], options: Options, shielded: bool) -> Iterator[str]
     placement = Placement(own)
     for number, plan in enumerate(plans, 1):
         step = f"step {number}, " if len(plans) > 1 else ""
-        program = compile_plan(optimize(plan, tuning_of(options)), "p").program
+        program = compile_plan(plan, tuning_of(options), "p").program
         if any(each.size() is None for each in program.inputs):
             yield f"{step}unknown until its inputs are there"
             continue

@@ -1,11 +1,15 @@
 """Jobs in, what the plan says of them out: as text or data, for `explain` and statistics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mrflow.planner.compiler.jobs import Job
+from mrflow.planner.physical.fragments import Tree
+from mrflow.planner.physical.operators import Operator
 from mrflow.runtime.scheduling.unrolling import stages_in
-from mrflow.runtime.shuffle.job import Pipeline, Program
+from mrflow.runtime.shuffle.job import Program
+
+Remark = Callable[[Operator], str]  # What follows an operator on its line.
 
 
 def job_document(job: Job) -> dict[str, Any]:
@@ -14,12 +18,12 @@ def job_document(job: Job) -> dict[str, Any]:
         "combiner": job.combiner,
         "joins": list(job.joins),
         "reducer": job.reducer,
-        "lines": sorted({node.site.line for node in job.nodes if node.site}),
+        "lines": sorted({each.logical.site.line for each in job.reducers if each.logical.site}),
         "notes": list(job.notes),
     }
 
 
-def jobs_text(jobs: Sequence[Job], program: Program) -> str:
+def jobs_text(jobs: Sequence[Job], program: Program, remark: Remark) -> str:
     stages = {stage.name: (stage, loops) for stage, loops in stages_in(program.parts)}
     lines = []
     for job in jobs:
@@ -27,16 +31,17 @@ def jobs_text(jobs: Sequence[Job], program: Program) -> str:
         lines.append(
             f"job {job.number}" + (f", in each round of {loops[-1].site}" if loops else "")
         )
-        for name in job.stages:
-            stage = stages[name][0]
-            lines.append(f"  {stage.phase}: {stage.source}")
-            lines += _pipeline_lines(stage.pipeline, "    ", "-> ")
+        for fragment in job.fragments:
+            stage = stages[fragment.name][0]
+            lines.append(f"  {stage.phase}: {stage.source}{remark(fragment.operators[0])}")
+            lines += _tree_lines(fragment.tree(), "    ", "-> ", remark)
         lines += [f"  # {note}" for note in job.notes]
     return "\n".join(lines)
 
 
-def _pipeline_lines(pipeline: Pipeline, indent: str, first: str) -> Iterator[str]:
-    for index, step in enumerate(pipeline.steps):
-        yield f"{indent}{'-> '.rjust(len(first)) if index else first}{step}"
-    for branch in pipeline.branches:
-        yield from _pipeline_lines(branch, indent + " " * (len(first) - 3), "+ -> ")
+def _tree_lines(tree: Tree, indent: str, first: str, remark: Remark) -> Iterator[str]:
+    for index, operator in enumerate(tree.line):
+        arrow = "-> ".rjust(len(first)) if index else first
+        yield f"{indent}{arrow}{operator.step()}{remark(operator)}"
+    for branch in tree.branches:
+        yield from _tree_lines(branch, indent + " " * (len(first) - 3), "+ -> ", remark)

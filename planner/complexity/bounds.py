@@ -13,6 +13,9 @@ from mrflow.planner.complexity.glossary import Glossary, key_words
 from mrflow.planner.complexity.holding import why_held
 from mrflow.planner.complexity.terms import CONSTANT, Bound, Quantity, Term
 from mrflow.planner.nodes import Node
+from mrflow.planner.physical.groups import FinalAggregate
+from mrflow.planner.physical.joins.operators import BroadcastJoin, Join
+from mrflow.planner.physical.operators import Operator
 from mrflow.planner.plan import Plan
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.expressions.aggregates.base import Aggregate
@@ -67,10 +70,10 @@ class ScriptCost(Cost):
     most_rounds: int
 
 
-def job_costs(compiled: Compiled, optimized: Plan, glossary: Glossary) -> Iterator[JobCost]:
+def job_costs(compiled: Compiled, glossary: Glossary) -> Iterator[JobCost]:
     stages = {stage.name: (stage, loops) for stage, loops in stages_in(compiled.program.parts)}
     for job in compiled.jobs:
-        reducers = tuple(_reducer(node, optimized, glossary) for node in job.nodes)
+        reducers = tuple(_reducer(each, compiled.optimized, glossary) for each in job.reducers)
         sequential = _sequential(job, [stages[name][0] for name in job.stages], glossary)
         key = _worst([reducer.key for reducer in reducers])
         yield JobCost(key, sequential, reducers, job.shuffle, stages[job.stages[-1]][1])
@@ -99,14 +102,15 @@ def _worst(keys: Sequence[Key]) -> Key:
 def _sequential(job: Job, stages: Sequence[Stage], glossary: Glossary) -> Sequential:
     sites = [stage.source.site for stage in stages if isinstance(stage.source, Scan)]
     sites += [step.site for stage in stages for step in stage.pipeline.walk()]
-    sites += [node.site for node in job.nodes]
+    reducers = [operator.logical for operator in job.reducers]
+    sites += [node.site for node in reducers]
     nodes = [node for site in sites if (node := glossary.written(site))]
     # A filter may have been pushed far below where it was written, and adds no rows.
     nodes = [node for node in nodes if not isinstance(node, n.Filter)] or nodes
     size = Bound.total(glossary.growth(each) for node in nodes for each in (*node.inputs, node))
     sorting = [
         glossary.growth(_as_written(node, glossary).inputs[0]).to_sort
-        for node in job.nodes
+        for node in reducers
         if (isinstance(node, n.Sort) and node.limit is None)
         or (isinstance(node, n.Group | n.Window) and node.order)
         or (isinstance(node, n.Join) and node.condition is not None)
@@ -120,20 +124,21 @@ def _as_written(node: Node, glossary: Glossary) -> Node:
     return written if written is not None and type(written) is type(node) else node
 
 
-def _reducer(node: Node, plan: Plan, glossary: Glossary) -> Reducer:
+def _reducer(operator: Operator, plan: Plan, glossary: Glossary) -> Reducer:
+    node = operator.logical
     written, line = _as_written(node, glossary), node.site.line if node.site else None
-    if isinstance(node, n.Group) and isinstance(written, n.Group):
-        return _group(node, written, plan, glossary)
-    if isinstance(node, n.Join) and isinstance(written, n.Join):
-        return _join(node, written, glossary)
+    if isinstance(operator, FinalAggregate) and isinstance(written, n.Group):
+        return _group(operator, written, plan, glossary)
+    if isinstance(operator, Join) and isinstance(written, n.Join):
+        return _join(operator, written, glossary)
     if isinstance(node, n.Window) and isinstance(written, n.Window):
         return _window(node, written, glossary)
     # A sort shares a frequent key among its reducers.
     return Reducer(line, f"sorts {glossary.name(written.inputs[0])}")
 
 
-def _group(node: n.Group, written: n.Group, plan: Plan, glossary: Glossary) -> Reducer:
-    rows = written.input
+def _group(operator: FinalAggregate, written: n.Group, plan: Plan, glossary: Glossary) -> Reducer:
+    node, rows = operator.logical, written.input
     if isinstance(below := _source(rows), n.Group) and not node.keys:
         # The total of the groups may be taken from their rows.
         taken_from = glossary.written(_source(node.input).site)
@@ -141,7 +146,7 @@ def _group(node: n.Group, written: n.Group, plan: Plan, glossary: Glossary) -> R
     words = key_words(rows, written.keys)
     text = f"groups {glossary.name(rows)} " + (f"by {words}" if words else "under one key")
     line, size = node.site.line if node.site else None, glossary.hottest(rows, written.keys)
-    if node.combined and size != CONSTANT:
+    if operator.combined and size != CONSTANT:
         return Reducer(line, text, Key(Bound.of(MAPPERS), Bound.of(MAPPERS)), uncombined=size)
     held = why_held(node, plan)
     key = Key(size, size.to_sort if node.order else size, size if held else CONSTANT)
@@ -168,7 +173,8 @@ def _source(node: Node) -> Node:
     return node
 
 
-def _join(node: n.Join, written: n.Join, glossary: Glossary) -> Reducer:
+def _join(operator: Join, written: n.Join, glossary: Glossary) -> Reducer:
+    node = operator.logical
     left, right = (glossary.hottest(written.side(side), written.keys(side)) for side in n.SIDES)
     names = f"{glossary.name(written.left)} with {glossary.name(written.right)}"
     words = key_words(written.left, written.left_keys)
@@ -176,8 +182,8 @@ def _join(node: n.Join, written: n.Join, glossary: Glossary) -> Reducer:
     if node.condition is not None and not words:
         text = f"joins {names} on a condition"
     memory = CONSTANT
-    if node.strategy == "broadcast" and node.stays is not None:
-        small = written.side(n.other(node.stays))
+    if isinstance(operator, BroadcastJoin):
+        small = written.side(n.other(operator.stays))
         text += f"; every task holds {glossary.name(small)}"
         memory = glossary.rows(small)
     time = left * right

@@ -18,10 +18,7 @@ def why_held(group: n.Group, plan: Plan) -> str | None:
         return None
     if not isinstance(held[0].aggregate, Collect):
         return f"{held[0].aggregate} needs all the values of a key at once"
-    # The compiler's node may be a copy of the plan's.
-    siblings = plan.consumers[group.input]
-    own = next(s for s in siblings if isinstance(s, n.Group) and s.measures == group.measures)
-    pending: list[tuple[Node, str]] = [(own, held[0].name)]
+    pending: list[tuple[Node, str]] = [(group, held[0].name)]
     seen, flattened = set(pending), None
     for node, bag in pending:
         for reader in plan.consumers[node]:

@@ -7,6 +7,8 @@ from mrflow.grammar.diagnostics import printable
 from mrflow.planner.compiler import Compiled
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Plan, describe
+from mrflow.planner.spellings import spellings
+from mrflow.runtime.data.batches import spelling
 from mrflow.runtime.scheduling.unrolling import stages_in
 from mrflow.runtime.shuffle.job import Stage
 
@@ -17,12 +19,13 @@ def as_dot(steps: Sequence[tuple[Plan, Plan, Compiled]]) -> str:
     lines.append('node [shape=box, style=rounded, fontname="Helvetica", fontsize=11];')
     for number, (written, optimized, compiled) in enumerate(steps, 1):
         title = f"step {number}, " if len(steps) > 1 else ""
-        for name, label, body in (
-            (f"written{number}", "as written", partial(_plan_drawing, written)),
-            (f"optimized{number}", "optimized", partial(_plan_drawing, optimized)),
-            (f"jobs{number}", "jobs", partial(_jobs_drawing, compiled)),
+        for name, label, nodes, body in (
+            (f"written{number}", "as written", written.nodes, partial(_plan_drawing, written)),
+            (f"optimized{number}", "optimized", optimized.nodes, partial(_plan_drawing, optimized)),
+            (f"jobs{number}", "jobs", compiled.nodes, partial(_jobs_drawing, compiled)),
         ):
-            lines += _cluster(name, title + label, body(name))
+            with spelling(spellings(nodes)):
+                lines += _cluster(name, title + label, body(name))
     return "\n  ".join(lines) + "\n}\n"
 
 

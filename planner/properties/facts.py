@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Derived, Plan, describe
 from mrflow.planner.properties.loops import innermost, loops_of
-from mrflow.planner.properties.partitioning import Partitioning, spread_of
 from mrflow.planner.properties.sizes import Sizes
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.operators.join.adaptive import BROADCAST_BYTES
@@ -26,7 +25,6 @@ class Facts:
         self.tuning = tuning
         self.sizes = Sizes()
         self.estimates = self.sizes.estimates
-        self.spreads = Derived(self._spread)
         self._loops = Derived(loops_of)
         self._uses = {node: len(consumers) for node, consumers in plan.consumers.items()}
 
@@ -35,9 +33,6 @@ class Facts:
 
     def loop(self, node: Node) -> int:
         return innermost(self._loops[node])
-
-    def _spread(self, node: Node, known: Mapping[Node, Partitioning | None]) -> Partitioning | None:
-        return spread_of(node, known, self.is_shared(node))
 
     def replaced(self, old: Node, new: Node) -> None:
         """The consumers of `old` now read `new`, which may be a node that `old` read."""

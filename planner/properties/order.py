@@ -22,3 +22,9 @@ def order_of(node: Node, known: Mapping[Node, tuple[str, ...]]) -> tuple[str, ..
         case n.Filter() | n.WithScalar() | n.Limit() | n.Rank() | n.Window(keys=()) | n.Store():
             return known[node.input]
     return ()
+
+
+def sorted_columns(load: n.Load) -> tuple[str, ...]:
+    """What the script claims or else a manifest records, as far as the scan reads it."""
+    used = load.source.schema.names if load.used is None else load.used
+    return tuple(takewhile(used.__contains__, load.sorted_by or load.source.sorted_by))

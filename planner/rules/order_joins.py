@@ -12,7 +12,7 @@ from mrflow.planner.plan import Plan, inputs_first
 from mrflow.planner.properties.estimates import Estimate, match_chance
 from mrflow.planner.properties.facts import Facts, Tuning
 from mrflow.planner.properties.join_graph import JoinGraph, is_plain_join
-from mrflow.planner.properties.partitioning import sorted_columns
+from mrflow.planner.properties.order import sorted_columns
 from mrflow.runtime.expressions.tree import Expr, all_of
 from mrflow.runtime.functions import Env, compare
 

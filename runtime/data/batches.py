@@ -1,6 +1,8 @@
 """Rows in flight: a bounded frame, the way back to where each row came from, and column names."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 import polars as pl
@@ -8,6 +10,7 @@ import polars as pl
 from mrflow.runtime.core.frozen import frozen
 
 _HIDDEN = "\x1f"
+_spellings: ContextVar[Mapping[str, str]] = ContextVar("spellings")
 _Values = TypeVar("_Values", pl.Expr, pl.Series)
 
 
@@ -16,9 +19,23 @@ def hidden(name: str) -> str:
     return _HIDDEN + name
 
 
+def is_hidden(name: str) -> bool:
+    return _HIDDEN in name
+
+
 def shown(name: str) -> str:
     """A column name as a plan prints it."""
-    return name.replace(_HIDDEN, "#")
+    return _spellings.get({}).get(name) or name.replace(_HIDDEN, "#")
+
+
+@contextmanager
+def spelling(words: Mapping[str, str]) -> Iterator[None]:
+    """Has hidden columns shown by other words."""
+    token = _spellings.set(words)
+    try:
+        yield
+    finally:
+        _spellings.reset(token)
 
 
 ORIGIN = hidden("origin")  # The number that `Batch.locate` takes, for steps that may reject a row.

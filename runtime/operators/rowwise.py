@@ -23,10 +23,11 @@ _GROWTH = 6  # Each element of a flattened bag gets the other fields of its row.
 
 
 def columns_text(columns: tuple[tuple[str, Expr], ...]) -> str:
-    return ", ".join(
-        shown(name) if expr == Column(name, expr.type) else f"{expr} AS {shown(name)}"
-        for name, expr in columns
-    )
+    return ", ".join(named(str(expr), name) for name, expr in columns)
+
+
+def named(value: str, name: str) -> str:
+    return value if value == shown(name) else f"{value} AS {shown(name)}"
 
 
 @frozen

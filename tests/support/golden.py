@@ -142,7 +142,7 @@ def _stages_of_planning(plan, tuning):
     optimized = optimize(
         plan, tuning, lambda rule, plan: stages.update({f"plan after {rule}": plan})
     )
-    return stages | {"plan": optimized, "jobs": compile_plan(optimized, "")}
+    return stages | {"plan": optimized, "jobs": compile_plan(plan, tuning)}
 
 
 class GoldenFile(pytest.File):

@@ -17,7 +17,7 @@ import polars as pl
 from mrflow.planner import nodes as n
 from mrflow.planner.compiler import compile_plan
 from mrflow.planner.nodes import Node
-from mrflow.planner.optimizer import Tuning, optimize
+from mrflow.planner.optimizer import Tuning
 from mrflow.planner.plan import Derived, Plan
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.types import LONG, Schema
@@ -136,7 +136,7 @@ def side_by_side(
 
 
 def _computed(keep: n.Keep, tuning: Tuning) -> pl.DataFrame:
-    compiled = compile_plan(optimize(Plan((keep,)), tuning))
+    compiled = compile_plan(Plan((keep,)), tuning)
     run, failure = RunContext(Options(workers=0, max_bad_records=sys.maxsize)), None
     with run:
         try:
