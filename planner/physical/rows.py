@@ -1,10 +1,14 @@
 """The operators of the nodes that take one row at a time, and of a script's outputs."""
 
+from dataclasses import replace
+
 from mrflow.planner import nodes as n
 from mrflow.planner.physical.builder import Builder
 from mrflow.planner.physical.fragments import Branch, Rows
 from mrflow.planner.physical.operators import Exchange, Map, Read, names
+from mrflow.planner.properties.order import sorted_columns
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.expressions.tree import Expr, all_of, conjuncts
 from mrflow.runtime.io.base import Output
 from mrflow.runtime.operators import store as running
 from mrflow.runtime.shuffle.job import Publication, Step
@@ -21,8 +25,14 @@ class Store(Exchange):
 
 
 def row_wise(node: n.RowWise, builder: Builder) -> Rows:
-    read_later = _read_later(node, builder) if isinstance(node, n.Filter) else ()
-    return builder.add(rows_for(node, builder), Map(node, read_later))
+    if not isinstance(node, n.Filter):
+        return builder.add(rows_for(node, builder), Map(node))
+    applied = _applied(node.input)
+    left = tuple(part for part in conjuncts(node.predicate) if part not in applied)
+    if not left:
+        return builder.rows(node.input)
+    rest = replace(node, predicate=all_of(left)) if applied else node
+    return builder.add(rows_for(node, builder), Map(rest, _read_later(node, builder)))
 
 
 def rows_for(node: n.RowWise, builder: Builder) -> Rows:
@@ -45,6 +55,13 @@ def store(node: n.Store, builder: Builder) -> Rows:
 def keep(node: n.Keep, builder: Builder) -> Rows:
     builder.kept[node.name] = names(builder.written(node.input, builder.rows(node.input)))
     return []
+
+
+def _applied(node: n.Node) -> tuple[Expr, ...]:
+    """What its reader tests as it decodes. One that may be cut by key has to give every row."""
+    if not isinstance(node, n.Load) or node.predicate is None or sorted_columns(node):
+        return ()
+    return node.source.applied(node.predicate)
 
 
 def _read_later(node: n.Filter, builder: Builder) -> tuple[str, ...]:

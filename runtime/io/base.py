@@ -54,6 +54,7 @@ class Extent:
 
     guessed_start: int | None = None
     end: int | None = None
+    filtered: int = 0  # The rows that it read and left out, for the request's predicate.
 
 
 @frozen
@@ -129,6 +130,10 @@ class Input(ABC):
     def columnar(self) -> bool:
         """Whether reading some columns again costs less than keeping a copy of them."""
         return False
+
+    def applied(self, predicate: Expr) -> tuple[Expr, ...]:
+        """The parts of a request's predicate that hold for every row that it gives."""
+        return ()
 
     def can_cut(self) -> bool:
         """Whether `samples` and `cut` work; they do not on a compressed stream, say."""

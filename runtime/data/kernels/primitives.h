@@ -102,6 +102,22 @@ static inline uint64_t number_of(uint64_t values, size_t count) {
     return (word * 10000 + (word >> 32)) & 0xFFFFFFFFu;
 }
 
+/* Groups of eight numbers of `width` bits each. Each width gets a loop with constant shifts. */
+#define MRFLOW_UNPACK(WIDTH) \
+    case WIDTH: \
+        for (; groups--; bytes += WIDTH, out += 8) \
+            _Pragma("GCC unroll 8") for (int bit = 0, at = 0; at < 8; at++, bit += WIDTH) \
+                out[at] = load64(bytes + bit / 8) >> bit % 8 & (((uint64_t)1 << WIDTH) - 1); \
+        return;
+#define MRFLOW_UNPACK_4(W) \
+    MRFLOW_UNPACK((W)) MRFLOW_UNPACK((W + 1)) MRFLOW_UNPACK((W + 2)) MRFLOW_UNPACK((W + 3))
+#define MRFLOW_UNPACK_16(W) \
+    MRFLOW_UNPACK_4(W) MRFLOW_UNPACK_4(W + 4) MRFLOW_UNPACK_4(W + 8) MRFLOW_UNPACK_4(W + 12)
+
+static inline void unpack_bits(const uint8_t *bytes, uint32_t *out, size_t groups, int width) {
+    switch (width) { MRFLOW_UNPACK_16(0) MRFLOW_UNPACK_16(16) MRFLOW_UNPACK(32) }
+}
+
 #include <sys/mman.h>
 
 /* A large table is probed at random, and small pages would make most probes miss the TLB. */

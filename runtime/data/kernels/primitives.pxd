@@ -38,6 +38,9 @@ cdef extern from "primitives.h" nogil:
     uint64_t non_digits(uint64_t values)
     uint64_t number_of(uint64_t values, size_t count)
 
+    # It reads up to eight bytes past the last group.
+    void unpack_bits(const uint8_t *bytes, uint32_t *out, size_t groups, int width)
+
     int trailing_zeros "__builtin_ctzll"(uint64_t nonzero)
     int leading_zeros "__builtin_clzll"(uint64_t nonzero)
     int count_ones "__builtin_popcountll"(uint64_t word)

@@ -17,7 +17,7 @@ from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import STRING, Field, Schema
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch, Place, pick
-from mrflow.runtime.expressions.tree import Expr
+from mrflow.runtime.expressions.tree import Expr, conjuncts
 from mrflow.runtime.fs import manifest, storage
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.fs.listing import (
@@ -104,6 +104,10 @@ class FileInput(Input):
     @property
     def columnar(self) -> bool:
         return self.reader.columnar and self._as_planned is not None
+
+    def applied(self, predicate: Expr) -> tuple[Expr, ...]:
+        own = self._own(Request((), predicate)).predicate
+        return conjuncts(own) if own is not None and self.reader.columnar else ()
 
     def size(self) -> int | None:
         files = self._as_planned

@@ -77,7 +77,7 @@ class Reader(ABC):
     schema: Schema
     gaps: Gaps = field(default=NO_GAPS, kw_only=True)
     names_files: ClassVar[bool] = False  # It has a `path` column of its own.
-    columnar: ClassVar[bool] = False
+    columnar: ClassVar[bool] = False  # It also applies the whole of a request's predicate.
 
     def divide(self, file: File, size: int, request: Request) -> list[Piece]:
         """In the driver: pieces of about `size` bytes that hold each row once."""

@@ -1,4 +1,4 @@
-"""Decodes row groups: the chunks of the wanted columns become a small file for Polars."""
+"""Opens files, and gathers the chunks of the wanted columns into a small file in memory."""
 
 from __future__ import annotations
 
@@ -20,10 +20,18 @@ from mrflow.runtime.expressions.tree import Expr
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.dtypes import column_type, converted
 from mrflow.runtime.io.parquet import footer as fields
+from mrflow.runtime.io.parquet.columns import (
+    PAGE_BYTES,
+    FlatColumn,
+    Kind,
+    Stored,
+    kind_of,
+    stored_pages,
+)
 from mrflow.runtime.io.parquet.footer import AS_JSON, AS_TEXT, Column, Footer, Group, Layout
 
 _UNENCODED, _ALWAYS_NULL = key(1, I64), key(11, STRUCT)
-_PAGE_BYTES, _PAGE_CHECKSUM = key(3, I32), key(4, I32)  # Of a page header.
+_PAGE_CHECKSUM = key(4, I32)  # Of a page header.
 # Bytes in memory by physical type, where they are not 8.
 _WIDTHS = {fields.BOOLEAN: 1, fields.BYTE_ARRAY: 16, fields.FIXED: 16}
 
@@ -41,6 +49,10 @@ class Shape:
     @cached_property
     def int96_columns(self) -> list[str]:
         return [name for name, column in self.columns.items() if column.has_int96]
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind | None]:
+        return {n: kind_of(c, self.dtypes[n], self.schema[n]) for n, c in self.columns.items()}
 
     def chunks(self, group: Group, names: Sequence[str]) -> list[Struct]:
         return [group.chunks[leaf] for name in names for leaf in self.columns[name].leaves]
@@ -147,8 +159,10 @@ def _marked(type_: Type, column: Column) -> Type:
     return with_leaves(type_, lambda leaf: JSON if next(remaining) else leaf)
 
 
-def gather(groups: Sequence[tuple[Source, Group]], names: Sequence[str]) -> bytes:
-    """A Parquet file of these columns of these row groups, which all have one shape."""
+def gather(
+    groups: Sequence[tuple[Source, Group]], names: Sequence[str]
+) -> tuple[bytes, dict[str, FlatColumn]]:
+    """A Parquet file of these columns of some row groups of one shape, and its flat columns."""
     shape = groups[0][0].shape
     layout = Layout((shape.columns[name].elements for name in names), statistics=False)
     reads = [(s.file, layout.add(group.rows, shape.chunks(group, names))) for s, group in groups]
@@ -164,10 +178,19 @@ def gather(groups: Sequence[tuple[Source, Group]], names: Sequence[str]) -> byte
         for file, ranges in reads:
             at += file.read_into(ranges, view[at:size])
     data, at = buffer.getvalue(), len(fields.MAGIC)
+    flat: dict[str, list[Stored]] = {name: [] for name in names if shape.kinds[name]}
     for _, group in groups:
-        for start, end in map(fields.extent, shape.chunks(group, names)):
-            _verify_pages(data, at, at := at + end - start)
-    return data
+        for name in names:
+            for chunk in shape.chunks(group, [name]):
+                start, end = fields.extent(chunk)
+                start, at = at, at + end - start
+                _verify_pages(data, start, at)
+                if name in flat and (kind := shape.kinds[name]):
+                    pages = stored_pages(kind, chunk, data, start, at) or []
+                    flat[name] += pages
+                    if sum(page.rows for page in pages) != group.rows:
+                        del flat[name]
+    return data, {name: FlatColumn(name, pages) for name, pages in flat.items()}
 
 
 def _verify_pages(data: bytes, at: int, end: int) -> None:
@@ -176,16 +199,23 @@ def _verify_pages(data: bytes, at: int, end: int) -> None:
         header, body = read_struct(data, at)
         if (checksum := header.get(_PAGE_CHECKSUM)) is None:
             return
-        at = body + max(0, header[_PAGE_BYTES])
+        at = body + max(0, header[PAGE_BYTES])
         if crc32(memoryview(data)[body:at]) != checksum & 0xFFFFFFFF:
             raise ValueError("a page does not match its checksum")
 
 
-def decode(data: bytes, shape: Shape, names: Sequence[str], start: int, rows: int) -> pl.DataFrame:
+def decode(
+    data: bytes, shape: Shape, names: Sequence[str], wanted: Sequence[str], start: int, rows: int
+) -> pl.DataFrame:
+    """Has Polars decode some of the columns that were gathered."""
+    if not wanted:
+        return pl.DataFrame(height=rows)
     stated = any(shape.columns[name].has_int96 for name in names)
     dtypes = {name: shape.dtypes[name] for name in names} if stated else None
     query = pl.scan_parquet(data, schema=dtypes, use_statistics=False, parallel="none")
-    frame = query.slice(start, rows).collect()
+    frame = (
+        query.select(pl.nth([names.index(name) for name in wanted])).slice(start, rows).collect()
+    )
     if frame.height != rows:
         raise ValueError("it has fewer rows than its footer says")
     return pl.DataFrame([converted(values, shape.schema[values.name]) for values in frame])

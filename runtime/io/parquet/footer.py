@@ -1,7 +1,7 @@
 """The footer of a Parquet file: its columns, and where each row group keeps them.
 
-Polars decodes and encodes the pages. Knowing the footer lets us hand it just the bytes that a task
-needs, from any store, and join files that it wrote without decoding them.
+Knowing the footer lets a task read just the bytes that it needs, from any store, and lets us join
+files that Polars wrote without decoding them.
 """
 
 from __future__ import annotations

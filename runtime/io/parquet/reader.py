@@ -8,22 +8,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import accumulate, groupby, pairwise
-from typing import NamedTuple, TypeVar
-
-import polars as pl
+from typing import TypeVar
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import DATETIME, NULL, Schema
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
-from mrflow.runtime.data.batches import Place
 from mrflow.runtime.expressions.tree import Column, Expr
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Key, Request
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
 from mrflow.runtime.io.load import Load
-from mrflow.runtime.io.parquet.decoding import Source, blaming, decode, gather, opened
+from mrflow.runtime.io.parquet.decoding import Shape, Source, blaming, opened
 from mrflow.runtime.io.parquet.footer import Group
+from mrflow.runtime.io.parquet.selecting import Selector
+from mrflow.runtime.io.parquet.slices import Slice, decoded
 from mrflow.runtime.io.parquet.statistics import Bounds, bounds_of, may_hold, summary
 from mrflow.runtime.io.statistics import Statistics
 from mrflow.runtime.io.typed import TypedReader, convert, rows_before, without_rows
@@ -51,15 +49,6 @@ class GroupPiece(Piece):
 
     group_at: int | None = None
     group_first: int = 0
-
-
-class Slice(NamedTuple):
-    """The rows of a file from `start` to `end`, which are all in one row group."""
-
-    source: Source
-    group: Group
-    start: int
-    end: int
 
 
 @frozen
@@ -116,13 +105,24 @@ class Parquet(TypedReader):
         self, pieces: Sequence[Piece], request: Request, bad: BadRecords, extent: Extent
     ) -> Iterator[Rows]:
         slices = (each for piece in pieces for each in self._slices(piece, request))
+        selectors: dict[Shape, Selector] = {}
         for batch in self._batches(slices, request.columns):
-            source = batch[0].source
+            source, shape = batch[0].source, batch[0].source.shape
             conversions = self._conversions(source, request.columns)
-            for rows in _decoded(batch, self._needed(source, request.columns)):
-                if source.shape.int96_columns:
-                    rows = _within_calendar(rows, source.shape.int96_columns, bad)
-                yield convert(rows, conversions, bad)
+            names = self._needed(source, request.columns)
+            if shape not in selectors:
+                may_be_bad = any(value.can_fail for value in conversions.values())
+                may_be_bad |= not set(names).isdisjoint(shape.int96_columns)
+                selectors[shape] = Selector(request.predicate, conversions, not may_be_bad)
+            for rows in decoded(batch, names, selectors[shape], extent):
+                if shape.int96_columns:
+                    rows = _within_calendar(rows, shape.int96_columns, bad)
+                rows = convert(rows, conversions, bad)
+                if late := selectors[shape].late:
+                    fails = ~late.holds(rows.frame).fill_null(False)
+                    extent.filtered += int(fails.sum())
+                    rows = without_rows(rows, fails)
+                yield rows
 
     def can_cut(self, files: Sequence[File]) -> bool:
         return True
@@ -171,7 +171,9 @@ class Parquet(TypedReader):
             return
         whole = Slice(source, group, group.first, group.first + group.rows)
         conversions, found = self._conversions(source, columns), 0
-        for rows in _decoded([whole], self._needed(source, columns)):
+        for rows in decoded(
+            [whole], self._needed(source, columns), Selector(None, {}, True), Extent()
+        ):
             # What is wrong with a record is reported by the task that reads it.
             keys = convert(rows, conversions, BadRecords.ignored())
             for row in accumulate(rows_before(keys.frame, bounds[found:]), max):
@@ -287,30 +289,3 @@ def _within_calendar(rows: Rows, names: Sequence[str], bad: BadRecords) -> Rows:
             bad.add(BadRecord(cause, rows.locate(row)) for row in failed.arg_true())
             rows = without_rows(rows, failed) if failed.any() else rows
     return rows
-
-
-def _decoded(slices: list[Slice], names: list[str]) -> Iterator[Rows]:
-    """The slices follow each other in the file that `gather` makes of their row groups."""
-    shape, files = slices[0].source.shape, [each.source.file for each in slices]
-    starts = [0, *accumulate(each.end - each.start for each in slices)]
-    weight = sum(shape.weight(s.group, names) * (s.end - s.start) // s.group.rows for s in slices)
-    count = 1 if len(slices) > 1 else min(-(-weight // thresholds.parquet_batch_bytes), starts[-1])
-    skipped = slices[0].start - slices[0].group.first
-
-    def locate(start: int, row: int) -> Place:
-        index = bisect_right(starts, start + row) - 1
-        return Place(
-            files[index].name, slices[index].start + start + row - starts[index] + 1, "row"
-        )
-
-    def runs() -> list[tuple[File, int]]:
-        return [(each.source.file, each.end - each.start) for each in slices]
-
-    with blaming(*files):
-        data = gather([(each.source, each.group) for each in slices], names) if names else b""
-        for start, end in pairwise(starts[-1] * n // count for n in range(count + 1)):
-            if names:
-                frame = decode(data, shape, names, skipped + start, end - start)
-            else:
-                frame = pl.DataFrame(height=end - start)
-            yield Rows(frame, partial(locate, start), files[0] if len(slices) == 1 else runs)

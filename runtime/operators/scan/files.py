@@ -15,6 +15,7 @@ from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecords, number_place
 from mrflow.runtime.data.batches import Batch, Place, Site, pick, shown
 from mrflow.runtime.data.keys import ascending, encoded, key_text
+from mrflow.runtime.expressions.tree import all_of
 from mrflow.runtime.io.base import Extent, Input, Request, Split
 from mrflow.runtime.shuffle.context import Context, Settings
 from mrflow.runtime.shuffle.files import Summary
@@ -94,14 +95,16 @@ class Scan(Source):
         context.measurements.input_bytes += split.size
         bad = BadRecords.ignored() if self.again else context.bad.at(self.site)
         batches = self.input.read(split, self.request, bad, boundary.extent)
+        measured, extent = context.measurements, boundary.extent
         for batch in _uncounted(batches) if self.again else batches:
-            frame = batch.frame
-            if not frame.height:
+            measured.input_records += batch.frame.height + extent.filtered
+            extent.filtered = 0
+            if not batch.frame.height:
                 continue
-            context.measurements.input_records += frame.height
             if self.sorted_by:
                 self._verify(batch, boundary)
             yield self.widened(batch)
+        measured.input_records += extent.filtered
 
     def widened(self, batch: Batch) -> Batch:
         """With nulls for the columns that are not read."""
@@ -141,7 +144,9 @@ class Scan(Source):
         boundary.last = Edge(last, key_text(keys.row(-1)), None)
 
     def __str__(self) -> str:
-        return f"Load({self.input}: {', '.join(map(shown, self.request.columns))})"
+        columns, predicate = ", ".join(map(shown, self.request.columns)), self.request.predicate
+        applied = () if predicate is None else self.input.applied(predicate)
+        return f"Load({self.input}: {columns}{f'; where {all_of(applied)}' if applied else ''})"
 
 
 def _uncounted(batches: Iterator[Batch]) -> Iterator[Batch]:

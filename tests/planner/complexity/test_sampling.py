@@ -61,7 +61,7 @@ def found(large):
     for name, text in relations.items():
         script += f"{name} = {text};"
         script += f"STORE (FOREACH (GROUP {name} ALL) GENERATE COUNT({name})) INTO '{name}.csv';"
-    return estimates(script)
+    return estimates(script, without=["share_equal_work"])
 
 
 def test_a_hot_key_is_named_and_its_rows_are_about_right(found):

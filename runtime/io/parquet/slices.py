@@ -1,0 +1,70 @@
+"""Turns slices of row groups into batches of the rows that pass a scan's predicate."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import polars as pl
+
+from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.data.batches import Place
+from mrflow.runtime.data.kernels.pages import Selection
+from mrflow.runtime.fs.file import File
+from mrflow.runtime.io.base import Extent
+from mrflow.runtime.io.files.reader import Rows
+from mrflow.runtime.io.parquet.decoding import Source, blaming, decode, gather
+from mrflow.runtime.io.parquet.footer import Group
+from mrflow.runtime.io.parquet.selecting import Selector, selected
+
+
+class Slice(NamedTuple):
+    """The rows of a file from `start` to `end`, which are all in one row group."""
+
+    source: Source
+    group: Group
+    start: int
+    end: int
+
+
+def decoded(
+    slices: list[Slice], names: list[str], selector: Selector, extent: Extent
+) -> Iterator[Rows]:
+    """The slices follow each other in the file that `gather` makes of their row groups."""
+    shape, files = slices[0].source.shape, [each.source.file for each in slices]
+    starts = [0, *accumulate(each.end - each.start for each in slices)]
+    weight = sum(shape.weight(s.group, names) * (s.end - s.start) // s.group.rows for s in slices)
+    skipped = slices[0].start - slices[0].group.first
+
+    def locate(start: int, selection: Selection, place: int) -> Place:
+        row = start + selection.row(place)
+        index = bisect_right(starts, row) - 1
+        return Place(files[index].name, slices[index].start + row - starts[index] + 1, "row")
+
+    def runs(selection: Selection) -> list[tuple[File, int]]:
+        edges = pairwise(map(selection.below, starts))
+        return [(file, end - start) for file, (start, end) in zip(files, edges, strict=True)]
+
+    with blaming(*files):
+        data, flat = gather([(s.source, s.group) for s in slices], names) if names else (b"", {})
+        rest = [name for name in names if name not in flat]
+        # Polars starts at the top of a row group for each part of it.
+        size = thresholds.parquet_batch_bytes if rest else 2 * thresholds.batch_bytes
+        count = 1 if len(slices) > 1 else min(-(-weight // size), starts[-1])
+        for start, end in pairwise(starts[-1] * n // count for n in range(count + 1)):
+            for column in flat.values():
+                column.move_on(0 if start else skipped, end - start)
+            others = decode(data, shape, names, rest, skipped + start, end - start)
+            selection, known = selector.select(end - start, flat, others)
+            extent.filtered += end - start - selection.count
+            if selection.count:
+                columns = [
+                    known[name] if name in known else selected(name, selection, flat, others)
+                    for name in names
+                ]
+                frame = pl.DataFrame(columns) if columns else others
+                file = files[0] if len(slices) == 1 else partial(runs, selection)
+                yield Rows(frame, partial(locate, start, selection), file)
