@@ -32,6 +32,7 @@ WORKLOADS: dict[str, tuple[str, Callable[[Bench], Path]]] = {
     "join_on_equalities": ("scripts/rules/crossed.mrf", data.tpch_parquet),
     "join_on_ranges": ("scripts/rules/crossed.mrf", data.tpch_parquet),
     "share_equal_work": ("scripts/rules/twice.mrf", data.tpch_parquet),
+    "filter_scans": ("tpch/q17.mrf", data.tpch_parquet),
     "rescan_inputs": ("tpch/q21.mrf", data.tpch_parquet),
 }
 

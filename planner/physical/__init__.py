@@ -25,6 +25,7 @@ CHOICES = (
     "sieve_joins",
     "ride_totals",
     "rescan_inputs",
+    "filter_scans",
 )
 
 

@@ -76,11 +76,7 @@ class Builder(Facts):
         return self._rows[node]
 
     def finished(self, node: Node, rows: Rows) -> None:
-        given = partitioning_of(rows)
-        if given and given.by_range and self.is_shared(node):
-            # Two consumers might want the input cut at different keys.
-            rows = [replace(rows[0], partitioning=None)]
-        self._rows[node] = rows
+        self._rows[node] = list(map(_shared, rows)) if self.is_shared(node) else rows
 
     def united(self, union: n.Union) -> Rows:
         """Each branch gets its own copy of the later steps, so branches that multiply are ended."""
@@ -107,18 +103,22 @@ class Builder(Facts):
         name = f"{self.prefix}s{next(self._fragment_numbers)}"
         loop = max([loop, *(writer.loop for writer in writers)])
         self.fragments.append(Fragment(name, [source], loop, single, dict(writers), writers))
-        return Branch(source, self.fragments[-1], source.gives(given))
+        return Branch(source, self.fragments[-1], source.gives(given), source.traced({}))
 
     def append(self, branch: Branch, operator: Operator) -> Branch:
         """Places an operator in the very tasks of a branch."""
         operator, fragment = replace(operator, input=branch.operator), branch.fragment
+        keys = operator.selects_by
+        if keys and self.allows("filter_scans") and all(key in branch.scanned for key in keys):
+            operator = replace(operator, scanned_as=tuple(branch.scanned[key] for key in keys))
         if isinstance(operator, Exchange):
             operator = replace(operator, name=f"{self.prefix}x{next(self._exchange_numbers)}")
             self._writers[operator] = fragment
         fragment.operators.append(operator)
         fragment.after.update(dict.fromkeys(self.writers(operator.reads)))
         given = operator.relies_on or branch.partitioning
-        return Branch(operator, fragment, operator.gives(given), branch.length + 1)
+        scanned = operator.traced(branch.scanned)
+        return Branch(operator, fragment, operator.gives(given), scanned, branch.length + 1)
 
     def add(self, rows: Rows, operator: Operator) -> Rows:
         """Places an operator after each branch, in new tasks if those cannot wait for its reads."""
@@ -182,11 +182,15 @@ class Builder(Facts):
         return [self._rescanned(branch) if branch in stuck else branch for branch in rows]
 
     def _can_rescan(self, branch: Branch) -> bool:
-        """Decoding a columnar input again costs less than writing all its rows out to wait."""
+        """Decoding a columnar input again costs less than writing many of its rows out to wait."""
         scan, *steps = branch.operator.chain
-        cheap = isinstance(scan, Scan) and scan.logical.source.columnar
-        plain = all(isinstance(s.logical, n.Project) and s.logical.movable for s in steps)
-        return cheap and plain and self.allows("rescan_inputs")
+        if not (isinstance(scan, Scan) and scan.logical.source.columnar):
+            return False
+        nodes = [step.logical for step in steps]
+        plain = all(isinstance(node, n.Project | n.Filter) and node.movable for node in nodes)
+        filters = (node for node in nodes if isinstance(node, n.Filter))
+        most = all(8 * self.sizes[f].likely > self.sizes[f.input].likely for f in filters)
+        return plain and most and self.allows("rescan_inputs")
 
     def _rescanned(self, branch: Branch) -> Branch:
         scan, *steps = branch.operator.chain
@@ -202,6 +206,12 @@ class Builder(Facts):
         if not node.movable:
             rows = self.inside(rows, self.loop(within))
         return self.add(rows, Map(node))
+
+
+def _shared(branch: Branch) -> Branch:
+    """Two consumers might want other rows, or the input cut at different keys."""
+    given = None if branch.partitioning and branch.partitioning.by_range else branch.partitioning
+    return replace(branch, partitioning=given, scanned={})
 
 
 def _near_readers(plan: Plan) -> set[Node]:

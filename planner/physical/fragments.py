@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mrflow.planner.physical.operators import Exchange, Operator
+from mrflow.planner.physical.operators import Exchange, Operator, Scanned
 from mrflow.planner.physical.partitioning import Partitioning
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import Site
@@ -73,6 +73,7 @@ class Branch:
     operator: Operator
     fragment: Fragment
     partitioning: Partitioning | None
+    scanned: Scanned
     length: int = 0  # The steps on the way here.
 
 

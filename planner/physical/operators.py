@@ -5,7 +5,7 @@ The operators of groups, joins, sorts and windows are beside the code that choos
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from typing import ClassVar
 
@@ -14,6 +14,7 @@ from mrflow.planner.physical.partitioning import Clustering, Partitioning, singl
 from mrflow.planner.properties.order import sorted_columns
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import hidden
+from mrflow.runtime.expressions.tree import Column
 from mrflow.runtime.io.base import Request
 from mrflow.runtime.operators import rowwise
 from mrflow.runtime.operators.in_place import MapSideReduce
@@ -26,6 +27,7 @@ from mrflow.runtime.operators.shuffle import Write, WriteByChoice, WriteByHash
 from mrflow.runtime.shuffle.job import Source, Step
 
 CHOICE = hidden("reducer")  # The column that holds the value of a PARTITION BY.
+Scanned = Mapping[str, str]  # For the columns that come straight from a scan, their names there.
 
 
 @frozen
@@ -38,6 +40,8 @@ class Operator:
     # The partitioning of its input, if it would be wrong without it.
     relies_on: Partitioning | None = field(default=None, kw_only=True)
     notes: tuple[str, ...] = field(default=(), kw_only=True)  # Why it was chosen.
+    # The names that the scan has for `selects_by`, if it can drop rows on this one's behalf.
+    scanned_as: tuple[str, ...] = field(default=(), kw_only=True)
 
     phase: ClassVar[str] = "map"  # Of the tasks that it is the source of.
 
@@ -52,6 +56,15 @@ class Operator:
     def gives(self, given: Partitioning | None) -> Partitioning | None:
         """The partitioning of its rows, from that of the rows that it takes."""
         return None
+
+    @property
+    def selects_by(self) -> tuple[str, ...]:
+        """The columns by which it drops rows, if it can tell a scan as it runs."""
+        return ()
+
+    def traced(self, scanned: Scanned) -> Scanned:
+        """From the same for its input. Empty if the scan must not drop rows before it."""
+        return {}
 
     @property
     def volatile(self) -> bool:
@@ -115,6 +128,11 @@ class Scan(Operator):
         cuts = keys and self.logical.source.can_cut()
         return Partitioning(keys, by_range=True, uncut=True) if cuts else None
 
+    def traced(self, scanned: Scanned) -> Scanned:
+        load = self.logical
+        filters = load.source.columnar and not sorted_columns(load)
+        return {name: name for name in load.used or ()} if filters else {}
+
     def source(self) -> files.Scan:
         load = self.logical
         request = Request(load.used or (), load.predicate)
@@ -128,6 +146,15 @@ class Map(Operator):
 
     def gives(self, given: Partitioning | None) -> Partitioning | None:
         return given and given.after(self.logical)
+
+    def traced(self, scanned: Scanned) -> Scanned:
+        node = self.logical
+        if not (scanned and node.movable and isinstance(node, n.Project | n.Filter)):
+            return {}
+        if isinstance(node, n.Filter):
+            return scanned
+        copies = ((name, e.name) for name, e in node.columns if isinstance(e, Column))
+        return {name: scanned[old] for name, old in copies if old in scanned}
 
     @property
     def volatile(self) -> bool:

@@ -47,8 +47,12 @@ class TopN(Operator):
     logical: n.Sort
     count: int
 
+    @property
+    def selects_by(self) -> tuple[str, ...]:
+        return (self.logical.keys[0].name,)
+
     def step(self) -> Step:
-        return top_n.TopN(self.logical.keys, self.count, site=self.logical.site)
+        return top_n.TopN(self.logical.keys, self.count, self.scanned_as, site=self.logical.site)
 
 
 @frozen

@@ -1,6 +1,7 @@
 """Prepares keys of any type for the kernels, which hash them, sort them or encode them."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -126,3 +127,11 @@ def keyed(frame: pl.DataFrame, keys: Sequence[str]) -> Batch:
     if not keys:
         return Batch(frame)
     return Batch(frame, lambda row: Place(key=key_text([frame[key][row] for key in keys])))
+
+
+def bounds(values: pl.Series) -> tuple[Any, Any]:
+    """The least and the greatest, with a time as its number. None for other than exact values."""
+    values = values.to_physical() if values.dtype.is_temporal() else values
+    if values.dtype in (pl.Int32, pl.Int64, pl.String) or values.dtype.is_decimal():
+        return values.min(), values.max()
+    return None, None

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from mrflow.runtime.core.types import Tuple
-from mrflow.runtime.expressions.scope import Evaluated, Evaluator, repeated
+from mrflow.runtime.expressions.scope import Evaluated, Evaluator, Query, repeated
 from mrflow.runtime.expressions.tree import Call, Expr, GetField, substitute, walk
 
 
@@ -16,10 +16,17 @@ class Prepared:
         calls = _narrowed(*outputs.values())
         self.outputs = {name: substitute(e, calls) if calls else e for name, e in outputs.items()}
         self._shared = repeated(list(self.outputs.values()))
+        self._queries: dict[int, Query] = {}  # The names that one adds depend on the frame's width.
 
     def evaluate(self, frame: pl.DataFrame) -> Evaluated:
+        # Building the query takes as long as running it on a small batch.
+        if (query := self._queries.get(frame.width)) is not None:
+            return query.run(frame)
         scope = Evaluator(frame, self._shared)
-        return scope.finish({name: scope.value(expr) for name, expr in self.outputs.items()})
+        values = {name: scope.value(expr) for name, expr in self.outputs.items()}
+        if scope.saw_rows:
+            return scope.finish(values)
+        return self._queries.setdefault(frame.width, scope.query(values)).run(frame)
 
 
 def _narrowed(*roots: Expr) -> dict[Expr, Expr]:

@@ -6,11 +6,14 @@ eager kernel, such as a user's function, makes it run early.
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import reduce
 from itertools import count
+from typing import NamedTuple
 
 import polars as pl
 
@@ -68,7 +71,6 @@ class Evaluator:
     """The state of evaluation over one frame."""
 
     def __init__(self, frame: pl.DataFrame, shared: frozenset[Expr] = frozenset()) -> None:
-        self.height = frame.height
         self._frame = frame
         self._pending: list[pl.Expr] = []
         self._names = (hidden(f"t{frame.width}.{n}") for n in count())
@@ -78,6 +80,12 @@ class Evaluator:
         self._guard: pl.Expr | None = None
         self._failures: list[Failure] = []
         self._warnings: list[Failure] = []
+        self.saw_rows = False  # Some value so far depends on the rows of this very frame.
+
+    @property
+    def height(self) -> int:
+        self.saw_rows = True
+        return self._frame.height
 
     def value(self, expr: Expr) -> pl.Expr:
         if expr not in self._shared:
@@ -92,6 +100,7 @@ class Evaluator:
             return value
         name = next(self._names)
         if isinstance(value, pl.Series):
+            self.saw_rows = True
             self._frame = self._frame.hstack([value.alias(name)])
         else:
             self._pending.append(value.alias(name))
@@ -100,11 +109,8 @@ class Evaluator:
     def series(self, *values: pl.Expr) -> list[pl.Series]:
         """Computes values now, at full height."""
         names = [self.share(value).meta.output_name() for value in values]
-        if self._pending:
-            query = self._frame.lazy()
-            for layer in _layers(self._pending):
-                query = query.with_columns(layer)
-            self._frame, self._pending = collect(query), []
+        self._frame, self._pending = _extended(self._frame, _layers(self._pending)), []
+        self.saw_rows = True
         return [self._frame.get_column(name) for name in names]
 
     @contextmanager
@@ -156,10 +162,9 @@ class Evaluator:
     def call_eagerly(self, call: Call) -> pl.Expr:
         """Runs a kernel on series, over the live rows alone."""
         values = [self.value(argument) for argument in call.arguments] or [pl.lit(None)]
-        live = self.live()
-        mask, *arguments = self.series(pl.lit(True) if live is None else live, *values)
-        function = call.function
-        if mask.all():
+        live, function = self.live(), call.function
+        *arguments, mask = self.series(*values, values[0] if live is None else live)
+        if live is None or mask.all():
             return self.accept(function.kernel(*arguments, *function.options), call.site)
         result = function.kernel(*(a.filter(mask) for a in arguments), *function.options)
         positions = places(mask)
@@ -173,39 +178,69 @@ class Evaluator:
         return self.accept(replace(result, **parts), call.site)  # type: ignore[arg-type]
 
     def finish(self, outputs: Mapping[str, pl.Expr]) -> Evaluated:
-        """Computes the outputs, counts the warnings, and finds the rows that failed."""
-        columns = self.series(
-            *outputs.values(), *(f.mask for f in (*self._failures, *self._warnings))
-        )
-        named = [column.alias(name) for name, column in zip(outputs, columns, strict=False)]
-        frame = pl.DataFrame(named) if named else pick(self._frame, ())
-        masks = columns[len(outputs) :]
-        for warning, mask in zip(self._warnings, masks[len(self._failures) :], strict=True):
-            counters.warn(str(warning.cause), int(mask.sum()))
-        hit = [(f, mask) for f, mask in zip(self._failures, masks, strict=False) if mask.any()]
-        if not hit:
-            return Evaluated(frame, None)
-        failed = hit[0][1]
-        for _, mask in hit[1:]:
-            failed = failed | mask
-        return Evaluated(frame, failed, self._rejections([f for f, _ in hit], failed))
+        return self.query(outputs).run(self._frame)
 
-    def _rejections(self, failures: list[Failure], failed: pl.Series) -> Iterator[Rejection]:
-        columns = [
-            (pl.lit(part) if part is None or isinstance(part, str) else part).alias(f"{n}.{i}")
-            for n, f in enumerate(failures)
-            for i, part in enumerate((f.mask, f.cause, f.detail))
-        ]
-        rows = collect(self._frame.filter(failed).lazy().with_columns(columns))
-        details = pick(rows, (column.meta.output_name() for column in columns))
-        for row, parts in zip(failed.arg_true(), details.iter_rows(), strict=True):
-            n = parts[::3].index(True)
-            _, cause, detail = parts[3 * n : 3 * n + 3]
-            text = None if detail is None else str(detail)
-            yield Rejection(row, cause, text, failures[n].hint, failures[n].site)
+    def query(self, outputs: Mapping[str, pl.Expr]) -> Query:
+        """What is left to compute. Unless it `saw_rows`, that suits any frame of these columns."""
+
+        def name(value: pl.Expr) -> str:
+            return self.share(value).meta.output_name()
+
+        names = {output: name(value) for output, value in outputs.items()}
+        failures = [(each, name(each.mask)) for each in self._failures]
+        warnings = [(each, name(each.mask)) for each in self._warnings]
+        return Query(_layers(self._pending), names, failures, warnings)
 
     def _lazy(self, value: pl.Expr | pl.Series) -> pl.Expr:
         return self.share(value) if isinstance(value, pl.Series) else value
+
+
+class Query(NamedTuple):
+    """Columns to add to a frame, and which of them are the outputs and the masks of failures."""
+
+    layers: list[list[pl.Expr]]
+    outputs: dict[str, str]
+    failures: list[tuple[Failure, str]]
+    warnings: list[tuple[Failure, str]]
+
+    def run(self, frame: pl.DataFrame) -> Evaluated:
+        """Computes the outputs, counts the warnings, and finds the rows that failed."""
+        frame = _extended(frame, self.layers)
+        named = [frame.get_column(own).alias(name) for name, own in self.outputs.items()]
+        outputs = pl.DataFrame(named) if named else pick(frame, ())
+        for warning, name in self.warnings:
+            counters.warn(str(warning.cause), int(frame.get_column(name).sum()))
+        hit = [(f, mask) for f, name in self.failures if (mask := frame.get_column(name)).any()]
+        if not hit:
+            return Evaluated(outputs, None)
+        failed = reduce(operator.or_, (mask for _, mask in hit))
+        return Evaluated(outputs, failed, _rejections(frame, [f for f, _ in hit], failed))
+
+
+def _extended(frame: pl.DataFrame, layers: list[list[pl.Expr]]) -> pl.DataFrame:
+    if not layers:
+        return frame
+    query = frame.lazy()
+    for layer in layers:
+        query = query.with_columns(layer)
+    return collect(query)
+
+
+def _rejections(
+    frame: pl.DataFrame, failures: list[Failure], failed: pl.Series
+) -> Iterator[Rejection]:
+    columns = [
+        (pl.lit(part) if part is None or isinstance(part, str) else part).alias(f"{n}.{i}")
+        for n, f in enumerate(failures)
+        for i, part in enumerate((f.mask, f.cause, f.detail))
+    ]
+    rows = _extended(frame.filter(failed), [columns])
+    details = pick(rows, (column.meta.output_name() for column in columns))
+    for row, parts in zip(failed.arg_true(), details.iter_rows(), strict=True):
+        n = parts[::3].index(True)
+        _, cause, detail = parts[3 * n : 3 * n + 3]
+        text = None if detail is None else str(detail)
+        yield Rejection(row, cause, text, failures[n].hint, failures[n].site)
 
 
 def _unguarded(expr: Expr) -> bool:

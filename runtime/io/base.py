@@ -57,6 +57,21 @@ class Extent:
     filtered: int = 0  # The rows that it read and left out, for the request's predicate.
 
 
+class RuntimeFilter(ABC):
+    """What a later step knows, as it runs, of the rows that it has no use for."""
+
+    columns: tuple[str, ...]  # That it looks at.
+    keeps_nulls = False
+
+    @abstractmethod
+    def bounds(self) -> tuple[Any, Any]:
+        """The least and the greatest wanted value of its first column, or None for either."""
+
+    @abstractmethod
+    def passes(self, columns: list[pl.Series]) -> pl.Series | None:
+        """Whether each row may be wanted. None if it cannot tell yet."""
+
+
 @frozen
 class Request:
     """What a scan wants of an input."""
@@ -66,6 +81,7 @@ class Request:
     # A hint: rows for which it is not true may be left out, if none of them could be bad.
     predicate: Expr | None = None
     slots: int = 1  # A hint: so many tasks can run at once.
+    filters: tuple[RuntimeFilter, ...] = ()  # Hints, on the same terms as the predicate.
 
 
 class Input(ABC):

@@ -11,7 +11,7 @@ from mrflow.runtime.core.counters import Tally
 from mrflow.runtime.core.errors import Error
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.bad_records import BadRecords
-from mrflow.runtime.io.base import Part
+from mrflow.runtime.io.base import Part, RuntimeFilter
 from mrflow.runtime.shuffle.files import Listing, Written
 
 # The bytes of the largest record, about those of all records, and whether the first is exact.
@@ -115,6 +115,7 @@ class Context:
     written: dict[str, Written] = field(default_factory=dict)  # By exchange.
     parts: dict[str, Part] = field(default_factory=dict)  # By sink.
     memo: dict[object, Any] = field(default_factory=dict)  # Handed on to the stage's next attempt.
+    filters: list[RuntimeFilter] = field(default_factory=list)  # From its steps, for its scan.
     boundary: Any = None
     files: int = 0
 

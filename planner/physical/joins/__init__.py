@@ -82,7 +82,7 @@ class _Ways:
             return self._adapted(small)
         notes = self._note(f"broadcast of the {small} input: {reason}")
         reads = builder.written(node.side(small), self._rows[small])
-        probe = BroadcastJoin(node, other(small), reads=reads, notes=notes)
+        probe = BroadcastJoin(node, stays=other(small), reads=reads, notes=notes)
         return builder.add(self._rows[other(small)], probe)
 
     def colocated(self) -> Rows | None:
@@ -90,7 +90,7 @@ class _Ways:
         for stays in sorted(SIDES, key=lambda side: -self._likely[side]):
             rows, moves = self._rows[stays], other(stays)
             given = Clustering(node.keys(stays), node.placement).met_by(partitioning_of(rows))
-            if not given or not given.keys or given.by_range:
+            if not given or not given.keys or given.by_range or self._sieve_pays(stays):
                 continue
             if can_wait(rows[0].fragment, (branch.fragment for branch in self._rows[moves])):
                 keys = tuple(node.keys(moves)[at] for at in given.positions(node.keys(stays)))
@@ -126,10 +126,19 @@ class _Ways:
                     f"rows without a match in the {small} input are dropped before the shuffle"
                 )
                 keys = self._shuffle(small)
-                sieve = Sieve(node, large, self._bytes(large), reads=keys)
+                sieve = Sieve(node, self._bytes(large), stays=large, reads=keys)
                 self._rows[large] = self._builder.add(rows, sieve)
                 return [self._reduced({small: keys, large: self._shuffle(large)})]
         return None
+
+    def _sieve_pays(self, small: Side) -> bool:
+        """Whether to shuffle a side once more, so that a far larger one need not be in full."""
+        node, builder, large = self._node, self._builder, other(small)
+        rows, sieved = (builder.estimates[node.side(side)] for side in (small, large))
+        if rows is None or sieved is None or not node.can_stay(small) or node.placement.stated:
+            return False
+        few = 4 * rows.distinct(node.keys(small)) < sieved.distinct(node.keys(large))
+        return few and 4 * rows.bytes < sieved.bytes and builder.allows("sieve_joins")
 
     def shuffled(self) -> Rows:
         if (chooser := self._node.placement.chooser) is not None and self._node.left_keys:
@@ -143,7 +152,7 @@ class _Ways:
             return None
         self._note(f"a shuffle, which becomes a broadcast if the {small} input turns out small")
         reads = self._shuffle(small)
-        probe = AdaptiveJoin(node, node.keys(stays), None, stays, self._bytes(stays), reads=reads)
+        probe = AdaptiveJoin(node, self._bytes(stays), stays=stays, reads=reads)
         mapped = self._builder.add(rows, probe)
         ends = tuple(b.operator for b in mapped if isinstance(b.operator, AdaptiveJoin))
         return [*mapped, self._reduced({small: reads, stays: ends})]

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import ClassVar
 
 from mrflow.planner import nodes as n
 from mrflow.planner.nodes import SIDES, Side, other
-from mrflow.planner.physical.operators import HashExchange, Operator, key_ranges, names, source_of
+from mrflow.planner.physical.operators import (
+    Exchange,
+    Operator,
+    Scanned,
+    key_ranges,
+    names,
+    source_of,
+)
 from mrflow.planner.physical.partitioning import Names, Partitioning, singly
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Schema
@@ -70,18 +77,34 @@ class ColocatedJoin(Join):
 
 
 @frozen
-class BroadcastJoin(Join):
-    """Every task has all of one side, so that the other is not shuffled."""
+class Probe(Operator):
+    """Looks up the rows of one side in all of the other, which every task reads."""
 
-    stays: Side
+    logical: n.Join
+    stays: Side = field(kw_only=True)
 
+    @property
+    def selects_by(self) -> tuple[str, ...]:
+        drops = not _reducer(self.logical).keeps_unmatched(SIDES.index(self.stays))
+        return self.logical.keys(self.stays) if drops else ()
+
+    def traced(self, scanned: Scanned) -> Scanned:
+        return scanned if self.logical.movable else {}
+
+    def probing(self) -> MapSideJoin:
+        step = _probing(self.logical, self.stays, sides.BroadcastInput(names(self.reads)))
+        return replace(step, scanned_as=self.scanned_as)
+
+
+@frozen
+class BroadcastJoin(Probe, Join):
     strategy = "broadcast"
 
     def gives(self, given: Partitioning | None) -> Partitioning | None:
         return given
 
     def step(self) -> Step:
-        return _probing(self.logical, self.stays, sides.BroadcastInput(names(self.reads)))
+        return self.probing()
 
 
 @frozen
@@ -117,32 +140,27 @@ class MergeJoin(Join):
 
 
 @frozen
-class AdaptiveJoin(HashExchange):
+class AdaptiveJoin(Probe, Exchange):
     """Joins in its own tasks if the side that it reads proves small, and else shuffles its rows."""
 
-    logical: n.Join
-    stays: Side = "left"
-    streamed_bytes: int = 0
-
-    def step(self) -> Step:
-        here = _probing(self.logical, self.stays, sides.BroadcastInput(names(self.reads)))
-        otherwise = WriteByHash(self.name, self.keys)
-        return JoinOrShuffle(here, self.streamed_bytes, otherwise, site=self.logical.site)
-
-
-@frozen
-class Sieve(Operator):
-    """Keeps rows without a match out of a shuffle, if the side that it reads proves small."""
-
-    logical: n.Join
-    side: Side
     streamed_bytes: int
 
     def step(self) -> Step:
-        node, small = self.logical, other(self.side)
-        schemas = (node.side(self.side).schema, node.side(small).schema)
-        matching = JoinReducer(schemas, (node.keys(self.side), node.keys(small)), "semi")
-        here = MapSideJoin(matching, 0, sides.BroadcastInput(names(self.reads)))
+        otherwise = WriteByHash(self.name, self.logical.keys(self.stays))
+        return JoinOrShuffle(self.probing(), self.streamed_bytes, otherwise, site=self.logical.site)
+
+
+@frozen
+class Sieve(Probe):
+    """Keeps rows without a match out of a shuffle, if the side that it reads proves small."""
+
+    streamed_bytes: int
+
+    def step(self) -> Step:
+        node, small = self.logical, other(self.stays)
+        schemas = (node.side(self.stays).schema, node.side(small).schema)
+        matching = JoinReducer(schemas, (node.keys(self.stays), node.keys(small)), "semi")
+        here = replace(self.probing(), join=matching, position=0)
         return IfSmall(here, self.streamed_bytes, site=node.site)
 
 

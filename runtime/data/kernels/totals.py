@@ -157,6 +157,17 @@ def _wide_at(values: Column, row: Size) -> i128:
     return load128(values.values + 16 * row) if values.width == 16 else integer_at(values, row)
 
 
+def magnitude_bits(values: Column) -> int:
+    """Of integers of 128 bits: no size is above two to this power."""
+    ones: i128 = 0
+    row: Size
+    for row in range(values.length):
+        value: i128 = load128(values.values + 16 * row) if is_valid(values, row) else 0
+        ones |= value ^ (value >> 127)
+    high: object = cython.cast(u64, ones >> 64)
+    return int(high << 64 | cython.cast(u64, ones)).bit_length()  # type: ignore[operator]
+
+
 @cython.final
 @cython.cclass
 class FloatSums(_Cells):

@@ -5,6 +5,7 @@ only if those could overflow are its rows computed in Python's integers.
 """
 
 import operator
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,8 @@ import polars as pl
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import BIGINTEGER, INTEGERS, Decimal, Type
+from mrflow.runtime.data.kernels.arrow import Column
+from mrflow.runtime.data.kernels.totals import magnitude_bits
 from mrflow.runtime.expressions.scope import collect
 from mrflow.runtime.expressions.tree import Checked, Expr, Function
 from mrflow.runtime.functions.calls import Env, call
@@ -118,16 +121,22 @@ def _unchecked(a: pl.Expr, b: pl.Expr, operation: _Operation) -> pl.Expr:
     return result
 
 
-def _largest(digits: Any) -> int:
-    return int(max(digits.max() or 0, -(digits.min() or 0), 1))
+@cache
+def _of_columns(operation: _Operation) -> pl.Expr:
+    return _unchecked(pl.col("a"), pl.col("b"), operation)
+
+
+def _largest(digits: pl.Series) -> int:
+    """At least the size of each."""
+    return 1 << magnitude_bits(Column(digits))
 
 
 def _checked(a: pl.Series, b: pl.Series, operation: _Operation) -> pl.Series | Checked:
     a, b = _digits(a), _digits(b)
     is_plain = operation.op in _RING and operation.surplus == 1
     if is_plain and operation.greatest(_largest(a), _largest(b)) <= bounds(operation.type)[1]:
-        query = pl.LazyFrame({"a": a, "b": b})
-        return collect(query.select(_unchecked(pl.col("a"), pl.col("b"), operation))).to_series()
+        query = pl.DataFrame([a.alias("a"), b.alias("b")]).lazy()
+        return collect(query.select(_of_columns(operation))).to_series()
     result = _as_result(each_row(operation.on_digits, pl.Int128(), a, b), operation.type)
     lost = result.is_null() & a.is_not_null() & b.is_not_null()
     if operation.op == "%":

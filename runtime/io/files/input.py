@@ -217,7 +217,8 @@ class FileInput(Input):
         """The part of a request that concerns the reader."""
         names = set(self.reader.schema.names)
         columns = tuple(name for name in request.columns if name in names)
-        return Request(columns, folders.confined(request.predicate, names))
+        filters = tuple(each for each in request.filters if names.issuperset(each.columns))
+        return Request(columns, folders.confined(request.predicate, names), filters=filters)
 
     def _widen(self, rows: Rows, request: Request) -> pl.DataFrame:
         """Adds the columns that are the same for all the rows of a file."""

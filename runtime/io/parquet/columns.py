@@ -206,13 +206,17 @@ class FlatColumn:
             found += [(stored.page, shift, first, last)] if first < last else []
         return found
 
-    def dictionary(self, most: int) -> pl.Series | None:
-        """The value of each code, if the batch has one dictionary of at most so many."""
+    def is_coded(self, most: int) -> bool:
+        """Whether the batch has one dictionary, of at most so many values."""
         first, *others = {stored.dictionary for stored, _ in self._at_hand()}
-        if first is None or others or first.rows > most:
-            return None
-        count = first.rows + 1
-        return self._series([(pages.every_code(first.table), 0, 0, count)], Selection(count))
+        return first is not None and not others and first.rows <= most
+
+    def dictionary(self) -> pl.Series:
+        """The value of each of its codes."""
+        stored = self._stored[0].dictionary
+        assert stored is not None
+        count = stored.rows + 1
+        return self._series([(pages.every_code(stored.table), 0, 0, count)], Selection(count))
 
     def _at_hand(self) -> Iterator[tuple[Stored, int]]:
         """Each page of the batch, and what to add to a row's number in the batch for that in it."""

@@ -6,7 +6,7 @@ import sys
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import accumulate, groupby, pairwise
 from typing import TypeVar
 
@@ -22,7 +22,7 @@ from mrflow.runtime.io.parquet.decoding import Shape, Source, blaming, opened
 from mrflow.runtime.io.parquet.footer import Group
 from mrflow.runtime.io.parquet.selecting import Selector
 from mrflow.runtime.io.parquet.slices import Slice, decoded
-from mrflow.runtime.io.parquet.statistics import Bounds, bounds_of, may_hold, summary
+from mrflow.runtime.io.parquet.statistics import Bounds, bounds_of, may_hold, may_pass, summary
 from mrflow.runtime.io.statistics import Statistics
 from mrflow.runtime.io.typed import TypedReader, convert, rows_before, without_rows
 
@@ -113,7 +113,7 @@ class Parquet(TypedReader):
             if shape not in selectors:
                 may_be_bad = any(value.can_fail for value in conversions.values())
                 may_be_bad |= not set(names).isdisjoint(shape.int96_columns)
-                selectors[shape] = Selector(request.predicate, conversions, not may_be_bad)
+                selectors[shape] = Selector(request, conversions, not may_be_bad)
             for rows in decoded(batch, names, selectors[shape], extent):
                 if shape.int96_columns:
                     rows = _within_calendar(rows, shape.int96_columns, bad)
@@ -172,7 +172,7 @@ class Parquet(TypedReader):
         whole = Slice(source, group, group.first, group.first + group.rows)
         conversions, found = self._conversions(source, columns), 0
         for rows in decoded(
-            [whole], self._needed(source, columns), Selector(None, {}, True), Extent()
+            [whole], self._needed(source, columns), Selector(Request(columns), {}, True), Extent()
         ):
             # What is wrong with a record is reported by the task that reads it.
             keys = convert(rows, conversions, BadRecords.ignored())
@@ -214,6 +214,9 @@ class Parquet(TypedReader):
                 held, weight = [], 0
             held.append(each)
             weight += own
+            if weight > BLOCK_SIZE // 2:  # After this one, a runtime filter may rule out the next.
+                yield held
+                held, weight = [], 0
         if held:
             yield held
 
@@ -232,11 +235,14 @@ class Parquet(TypedReader):
         return [name for name in source.shape.columns if name in needed]
 
     def _may_pass(self, source: Source, group: Group, request: Request) -> bool:
-        if request.predicate is None:
+        if request.predicate is None and not request.filters:
             return True
         if any(value.can_fail for value in self._conversions(source, request.columns).values()):
             return True
-        return may_hold(request.predicate, partial(self._bounds, source, group))
+        known = cache(partial(self._bounds, source, group))
+        if request.predicate is not None and not may_hold(request.predicate, known):
+            return False
+        return all(may_pass(each, known(each.columns[0])) for each in request.filters)
 
     def _bounds(self, source: Source, group: Group, name: str) -> Bounds:
         value, shape = self._conversions(source, (name,))[name], source.shape

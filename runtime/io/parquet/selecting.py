@@ -11,61 +11,84 @@ from mrflow.runtime.data.kernels.arrow import Column as Buffers
 from mrflow.runtime.data.kernels.pages import Selection
 from mrflow.runtime.expressions.prepared import Prepared
 from mrflow.runtime.expressions.tree import Column, Expr, all_of, conjuncts, substitute
+from mrflow.runtime.io.base import Request, RuntimeFilter
 from mrflow.runtime.io.parquet.columns import FlatColumn
 
 _ROWS_PER_CODE = 4  # With fewer, testing the rows costs no more than testing their dictionary.
+_TRIAL_ROWS = 200_000  # After which a runtime filter is dropped if it lets through over half.
 
 
 class Test:
+    """Parts of a predicate."""
+
     def __init__(self, *parts: Expr) -> None:
-        self.parts = parts
-        self.columns = frozenset[str]().union(*(part.columns for part in parts))
+        self.columns = tuple(sorted({name for part in parts for name in part.columns}))
         self._prepared = Prepared({"holds": all_of(parts)})
 
     def holds(self, frame: pl.DataFrame) -> pl.Series:
         return self._prepared.evaluate(frame).frame.to_series().cast(pl.Boolean)
 
+    def on(self, columns: list[pl.Series]) -> pl.Series | None:
+        return self.holds(pl.DataFrame(columns))
+
+
+class _Trial:
+    """A runtime filter, whose step tests the rows again, and how much it has been worth."""
+
+    def __init__(self, wanted: RuntimeFilter, columns: tuple[str, ...]) -> None:
+        self.on, self.columns = wanted.passes, columns
+        self.tested = self.passed = 0
+
 
 class Selector:
-    """A predicate on the script's columns, for files whose columns are converted in one way."""
+    """What a request says of rows, for files whose columns are converted in one way."""
 
-    def __init__(
-        self, predicate: Expr | None, conversions: Mapping[str, Expr], early: bool
-    ) -> None:
+    def __init__(self, request: Request, conversions: Mapping[str, Expr], early: bool) -> None:
         """Unless `early`, every row has to be converted first, since any might be bad."""
         stored: dict[Expr, Expr] = {Column(name, e.type): e for name, e in conversions.items()}
         by_columns: dict[frozenset[str], list[Expr]] = defaultdict(list)
         late = []
-        for part in conjuncts(predicate) if predicate else ():
+        for part in conjuncts(request.predicate) if request.predicate else ():
             if early and (own := substitute(part, stored)).columns and own.movable:
                 by_columns[own.columns].append(own)
             else:
                 late.append(part)
-        self._tests = [Test(*parts) for parts in by_columns.values()]
-        self._joint: dict[tuple[Test, ...], Test] = {}
         self.late = Test(*late) if late else None  # What is left to test on converted rows.
+        self._tests: list[Test | _Trial] = [Test(*parts) for parts in by_columns.values()]
+        for each in request.filters if early else ():
+            names = tuple(e.name for n in each.columns if isinstance(e := conversions[n], Column))
+            self._tests += [_Trial(each, names)] if len(names) == len(each.columns) else []
 
     def select(
         self, rows: int, flat: Mapping[str, FlatColumn], others: pl.DataFrame
     ) -> tuple[Selection, dict[str, pl.Series]]:
         """The rows of a batch that pass, and any columns of theirs that it came to decode."""
-        selection, left = Selection(rows), []
-        for test in self._tests:
-            name, *more = test.columns
-            column = None if more else flat.get(name)
-            values = column.dictionary(selection.count // _ROWS_PER_CODE) if column else None
-            if column and values is not None:
-                holds = Buffers(test.holds(values.to_frame()))
-                selection = selection.coded(column.stretches(selection), holds)
+        selection, known = Selection(rows), dict[str, pl.Series]()
+        coded = {t: flat[t.columns[0]] for t in self._tests if _by_codes(t.columns, flat, rows)}
+        for test in sorted(self._tests, key=lambda test: test not in coded):
+            if column := coded.get(test):
+                if (holds := test.on([column.dictionary()])) is None:
+                    continue
+                fewer = selection.coded(column.stretches(selection), Buffers(holds))
             else:
-                left.append(test)
-        if not left or not selection.count:
-            return selection, {}
-        if (joint := self._joint.get(tests := tuple(left))) is None:
-            joint = self._joint[tests] = Test(*(part for test in left for part in test.parts))
-        tested = {name: selected(name, selection, flat, others) for name in joint.columns}
-        fewer = selection.where(Buffers(joint.holds(pl.DataFrame(list(tested.values())))))
-        return fewer, tested if fewer is selection else {}
+                for name in set(test.columns) - set(known):
+                    known[name] = selected(name, selection, flat, others)
+                if (holds := test.on([known[name] for name in test.columns])) is None:
+                    continue
+                fewer = selection.where(Buffers(holds))
+            if isinstance(test, _Trial):
+                test.tested, test.passed = test.tested + selection.count, test.passed + fewer.count
+                if test.tested >= _TRIAL_ROWS and 2 * test.passed > test.tested:
+                    self._tests.remove(test)
+            selection, known = fewer, known if fewer is selection else {}
+            if not selection.count:
+                break
+        return selection, known
+
+
+def _by_codes(columns: tuple[str, ...], flat: Mapping[str, FlatColumn], rows: int) -> bool:
+    column = flat.get(columns[0]) if len(columns) == 1 else None
+    return column is not None and column.is_coded(rows // _ROWS_PER_CODE)
 
 
 def selected(

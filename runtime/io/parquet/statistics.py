@@ -13,6 +13,7 @@ import polars as pl
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.kernels.thrift import BINARY, I64, Struct, key
 from mrflow.runtime.expressions.tree import And, Call, Column, Expr, IsNull, Literal, Or
+from mrflow.runtime.io.base import RuntimeFilter
 from mrflow.runtime.io.parquet.footer import (
     BYTE_ARRAY,
     DOUBLE,
@@ -130,3 +131,18 @@ def _may_compare(column: Bounds, operator: str, value: Any) -> bool:
         case "==":
             return bool(column.low <= value <= column.high)
     return column.floats or bool(column.high > value if operator == ">" else column.high >= value)
+
+
+def may_pass(wanted: RuntimeFilter, known: Bounds) -> bool:
+    """Whether a row group could have a row that a runtime filter lets through."""
+    if known.low is None or known.floats or (wanted.keeps_nulls and known.nulls != 0):
+        return True
+    low, high = wanted.bounds()
+    below = low is not None and _as_number(known.high) < low
+    return not (below or (high is not None and _as_number(known.low) > high))
+
+
+def _as_number(value: Any) -> Any:
+    if isinstance(value, datetime.datetime):
+        return (value - _EPOCH) // datetime.timedelta(microseconds=1)
+    return (value - _EPOCH.date()).days if isinstance(value, datetime.date) else value

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
+
+import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import Batch
+from mrflow.runtime.io.base import RuntimeFilter
 from mrflow.runtime.operators.in_place import Gatherer
 from mrflow.runtime.operators.join.ordered import OrderedTable
 from mrflow.runtime.operators.join.reducer import JoinReducer
@@ -24,6 +28,7 @@ class MapSideJoin(Step):
     join: JoinReducer
     position: int  # Of the pushed rows in the join.
     side: Side
+    scanned_as: tuple[str, ...] = ()  # The task's scan may drop the rows whose keys do not match.
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -37,11 +42,14 @@ class MapSideJoin(Step):
         rows = self.side.rows(context)
         fits = rows.fits or rows.bytes <= context.settings.table_memory
         if fits and not (self.join.nearest and self.position == RIGHT):
-            return _Prober(self, rows, context, then)
+            prober = _Prober(self, rows, context, then)
+            context.filters += [_Matching(self.scanned_as, prober)] if self.scanned_as else []
+            return prober
         return Gatherer(self.join, [rows], self.position, context, then)
 
     def __str__(self) -> str:
-        return f"{self.join} with {self.side}"
+        early = ", tested in the scan" if self.scanned_as else ""
+        return f"{self.join} with {self.side}{early}"
 
 
 class _Prober(Relay):
@@ -52,17 +60,17 @@ class _Prober(Relay):
         self._context = context
 
     def push(self, batch: Batch) -> None:
-        for joined in self._table.probe(batch.frame, self._context.bad):
+        for joined in self.table.probe(batch.frame, self._context.bad):
             self.then.push(joined)
 
     def finish(self) -> None:
         if self._step.join.tracks(1 - self._step.position):
-            for batch in self._table.leftovers():
+            for batch in self.table.leftovers():
                 self.then.push(batch)
         super().finish()
 
     @cached_property
-    def _table(self) -> JoinTable | OrderedTable:
+    def table(self) -> JoinTable | OrderedTable:
         step, context = self._step, self._context
         # A broadcast side is the same in every task, and no probe changes it.
         memo = context.memo if isinstance(step.side, BroadcastInput) else {}
@@ -70,3 +78,14 @@ class _Prober(Relay):
             memo[step] = step.join.hold(self._rows, 1 - step.position)
         table: JoinTable | OrderedTable = memo[step]
         return table
+
+
+class _Matching(RuntimeFilter):
+    def __init__(self, columns: tuple[str, ...], prober: _Prober) -> None:
+        self.columns, self._prober = columns, prober
+
+    def bounds(self) -> tuple[Any, Any]:
+        return self._prober.table.key_bounds
+
+    def passes(self, columns: list[pl.Series]) -> pl.Series:
+        return self._prober.table.find(columns).is_not_null()

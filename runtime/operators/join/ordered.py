@@ -18,19 +18,17 @@ from mrflow.runtime.data.groups import GroupIds
 from mrflow.runtime.data.kernels import ranges
 from mrflow.runtime.data.kernels.arrow import Column
 from mrflow.runtime.data.kernels.grouping import Pairs
-from mrflow.runtime.data.kernels.key_table import KeyTable
 from mrflow.runtime.data.keys import Ranks, flat_keys, keyed, order_of
 from mrflow.runtime.expressions.prepared import Prepared
 from mrflow.runtime.expressions.tree import Expr, all_of, conjuncts
 from mrflow.runtime.operators.join.conditions import Comparison, inequalities
-from mrflow.runtime.operators.join.table import LEFT
+from mrflow.runtime.operators.join.table import LEFT, HeldSide
 
 if TYPE_CHECKING:
     from mrflow.runtime.operators.join.reducer import JoinReducer
 
-Matches = Iterator[
-    tuple[pl.Series, pl.Series]
-]  # Rows of a probe, and the held rows that they meet.
+# Rows of a probe, and the held rows that they meet.
+Matches = Iterator[tuple[pl.Series, pl.Series]]
 
 
 def _values(frame: pl.DataFrame, column: Expr) -> pl.Series:
@@ -42,11 +40,10 @@ def no_rows(count: int) -> pl.Series:
     return pl.Series([False]).new_from_index(0, count)
 
 
-class OrderedTable:
+class OrderedTable(HeldSide):
     def __init__(self, join: JoinReducer, frame: pl.DataFrame, side: int) -> None:
         assert join.condition is not None
-        self._join, self.frame, self.side = join, frame, side
-        self._keys, self._other_keys = join.keys[side], join.keys[1 - side]
+        super().__init__(join, frame, side)
         self.matched = no_rows(frame.height) if join.tracks(side) else None
         found = inequalities(join.condition, set(join.schemas[side].names))
         self._bounds, self._reach = _searched(list(found.values()))
@@ -58,7 +55,7 @@ class OrderedTable:
         rows = counting(frame.height)
         for column in (_values(frame, each.own) for each in used):
             rows = rows.filter(column[rows].is_not_null()) if column.has_nulls() else rows
-        self._table, groups = KeyTable(), GroupIds.one(len(rows))
+        groups = GroupIds.one(len(rows))
         if self._keys:
             ids = self._table.add(flat_keys(frame[key][rows] for key in self._keys))
             groups = GroupIds(ids, self._table.count)
@@ -119,7 +116,7 @@ class OrderedTable:
         """The pairs that have equal keys, and satisfy the comparisons that are searched for."""
         join, ids = self._join, GroupIds.one(frame.height).ids
         if self._keys:
-            ids = self._table.find(flat_keys(frame[key] for key in self._other_keys))
+            ids = self.find(frame[key] for key in self._other_keys)
         for each in (*self._bounds, *filter(None, [self._reach])):
             if (column := _values(frame, each.other)).has_nulls():
                 ids = ids.set(column.is_null(), None)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -14,7 +14,7 @@ from mrflow.runtime.data.batches import Batch, pick, take
 from mrflow.runtime.data.groups import GroupIds
 from mrflow.runtime.data.kernels.grouping import Pairs
 from mrflow.runtime.data.kernels.key_table import KeyTable
-from mrflow.runtime.data.keys import flat_keys, keyed
+from mrflow.runtime.data.keys import bounds, flat_keys, keyed
 
 if TYPE_CHECKING:
     from mrflow.runtime.operators.join.reducer import JoinReducer
@@ -22,13 +22,26 @@ if TYPE_CHECKING:
 LEFT, RIGHT = 0, 1
 
 
-class JoinTable:
+class HeldSide:
+    """The rows of one side, and a table of their keys."""
+
     def __init__(self, join: JoinReducer, frame: pl.DataFrame, side: int) -> None:
-        self._join = join
-        self.frame = frame
-        self.side = side
+        self._join, self.frame, self.side = join, frame, side
         self._keys, self._other_keys = join.keys[side], join.keys[1 - side]
         self._table = KeyTable()
+
+    def find(self, keys: Iterable[pl.Series]) -> pl.Series:
+        """The id of each key, or null."""
+        return self._table.find(flat_keys(keys))
+
+    @cached_property
+    def key_bounds(self) -> tuple[Any, Any]:
+        return bounds(self.frame[self._keys[0]])
+
+
+class JoinTable(HeldSide):
+    def __init__(self, join: JoinReducer, frame: pl.DataFrame, side: int) -> None:
+        super().__init__(join, frame, side)
         self._groups = GroupIds.one(frame.height)  # Without keys, every row matches every row.
         if self._keys:
             ids = self._table.add(flat_keys(frame[key] for key in self._keys))
@@ -45,7 +58,7 @@ class JoinTable:
     def probe(self, frame: pl.DataFrame, bad: BadRecords) -> Iterator[Batch]:
         join, side = self._join, 1 - self.side
         if self._keys:
-            found = self._table.find(flat_keys(frame[key] for key in self._other_keys))
+            found = self.find(frame[key] for key in self._other_keys)
         else:
             found = GroupIds.one(frame.height).ids
         if self._matched is not None:

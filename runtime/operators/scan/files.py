@@ -72,7 +72,8 @@ class Scan(Source):
     def batches(self, piece: Split | None, context: Context) -> Iterator[Batch]:
         context.boundary = SplitBoundary()
         if piece is not None:
-            yield from self.read(piece, context, context.boundary)
+            request = replace(self.request, filters=tuple(context.filters))
+            yield from replace(self, request=request).read(piece, context, context.boundary)
 
     def review(
         self, pieces: Sequence[Split], boundaries: Sequence[SplitBoundary | None]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import Batch
 from mrflow.runtime.data.buffer import Buffer
-from mrflow.runtime.data.keys import SortKey, order_of, prefixes
+from mrflow.runtime.data.keys import SortKey, bounds, order_of, prefixes
 from mrflow.runtime.data.packed import compacted
+from mrflow.runtime.io.base import RuntimeFilter
 from mrflow.runtime.operators.wiring import Relay
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
@@ -24,13 +26,16 @@ class TopN(Step):
 
     keys: tuple[SortKey, ...]
     count: int
+    scanned_as: tuple[str, ...] = ()  # The task's scan may drop rows by the first key.
 
     @property
     def regroups(self) -> bool:
         return True
 
     def open(self, context: Context, then: Operator) -> Operator:
-        return _TopRows(self, context, then)
+        best = _TopRows(self, context, then)
+        context.filters += [_Contending(self, best)] if self.scanned_as else []
+        return best
 
     def __str__(self) -> str:
         return f"TopN({self.count} by {', '.join(map(str, self.keys))})"
@@ -42,12 +47,12 @@ class _TopRows(Relay):
         self._step = step
         self._limit = context.settings.operator_memory
         self._rows = Buffer()
-        self._bar: pl.DataFrame | None = None  # A row that sorts after this one has lost.
+        self.bar: pl.DataFrame | None = None  # A row that sorts after this one has lost.
 
     def push(self, batch: Batch) -> None:
         frame = batch.frame
-        if self._bar is not None:
-            frame = frame.filter(_may_precede(frame, self._bar, self._step.keys))
+        if self.bar is not None:
+            frame = frame.filter(_may_precede(frame, self.bar, self._step.keys))
         self._rows.add(frame)
         if self._rows.bytes >= self._limit:
             self.then.push(Batch(self._best()))
@@ -66,8 +71,24 @@ class _TopRows(Relay):
         keys = self._step.keys
         order = order_of((rows[key.name] for key in keys), (key.descending for key in keys))
         rows = rows[order.head(self._step.count)]
-        self._bar = compacted(rows.tail(1)) if rows.height else None
+        self.bar = compacted(rows.tail(1)) if rows.height else None
         return rows
+
+
+class _Contending(RuntimeFilter):
+    keeps_nulls = True
+
+    def __init__(self, step: TopN, best: _TopRows) -> None:
+        self.columns, self._key, self._best = step.scanned_as, step.keys[0], best
+
+    def bounds(self) -> tuple[Any, Any]:
+        bar = None if self._best.bar is None else bounds(self._best.bar[self._key.name])[0]
+        return (bar, None) if self._key.descending else (None, bar)
+
+    def passes(self, columns: list[pl.Series]) -> pl.Series | None:
+        if (bar := self._best.bar) is None:
+            return None
+        return _may_precede(columns[0].to_frame(self._key.name), bar, [self._key])
 
 
 def _may_precede(frame: pl.DataFrame, bar: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:
