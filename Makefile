@@ -42,7 +42,8 @@ fuzz: .venv/test.installed
 		PYTHONMALLOC=malloc PYTHONPATH=. MRFLOW_FUZZ=$(ROUNDS) ../../$(BIN)/python -m pytest -n auto \
 		tests/runtime/io/test_fuzz.py tests/runtime/io/test_csv_properties.py \
 		tests/runtime/io/test_json.py tests/runtime/data/test_kernel_properties.py \
-		tests/runtime/shuffle/test_blocks.py tests/runtime/io/test_logs.py
+		tests/runtime/shuffle/test_blocks.py tests/runtime/io/test_logs.py \
+		tests/runtime/io/test_parquet_pages.py
 
 # An S3 server for the tests. This one target needs micromamba.
 seaweedfs: .venv/seaweedfs/bin/weed

@@ -34,6 +34,7 @@ class Values(NamedTuple):
     width: float
     origin: Node  # The node that made it.
     origin_rows: float
+    twin: Values | None = None  # Of a column that a join has made equal to it.
 
 
 @frozen
@@ -156,8 +157,8 @@ def _filtered(predicate: Expr, below: Estimate) -> Estimate:
 
 
 def _joined(join: n.Join, left: Estimate, right: Estimate) -> Estimate:
-    keys = zip(join.left_keys, join.right_keys, strict=True)
-    chance = match_chance((left.columns[a], right.columns[b]) for a, b in keys)
+    lefts, rights = _of_one_origin(left, join.left_keys), _of_one_origin(right, join.right_keys)
+    chance = match_chance(zip(lefts, rights, strict=True))
     if join.condition is not None and not join.nearest:
         chance *= KEPT_BY_A_CONDITION
     if join.how in ("semi", "anti"):
@@ -166,4 +167,18 @@ def _joined(join: n.Join, left: Estimate, right: Estimate) -> Estimate:
         return replace(left, rows=left.rows * share)
     rows = left.rows if join.nearest else left.rows * right.rows * chance
     least = {"left": left.rows, "right": right.rows, "full": max(left.rows, right.rows)}
-    return Estimate(max(rows, least.get(join.how, 0)), {**left.columns, **right.columns})
+    columns = {**left.columns, **right.columns}
+    for a, b in zip(join.left_keys, join.right_keys, strict=True) if join.how == "inner" else ():
+        columns[a], columns[b] = (columns[x]._replace(twin=columns[y]) for x, y in ((a, b), (b, a)))
+    return Estimate(max(rows, least.get(join.how, 0)), columns)
+
+
+def _of_one_origin(rows: Estimate, key: tuple[str, ...]) -> list[Values]:
+    """The parts of a key, each as its twin if that has the origin of another part."""
+    parts = [rows.columns[name] for name in key]
+    for at, part in enumerate(parts):
+        if part.twin and any(
+            other.origin is part.twin.origin for other in parts if other is not part
+        ):
+            parts[at] = part.twin
+    return parts

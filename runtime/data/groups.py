@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import polars as pl
 
+from mrflow.runtime.data import dictionaries
 from mrflow.runtime.data.batches import take
 from mrflow.runtime.data.buffer import Buffer
 from mrflow.runtime.data.kernels import grouping
@@ -60,7 +61,7 @@ class Groups:
 
     def add(self, columns: Sequence[pl.Series]) -> GroupIds:
         known, self._like = self.count, self._like or [column.clear() for column in columns]
-        found = GroupIds(self._table.add(flat_keys(columns)), self.count, gaps=False)
+        found = GroupIds(by_keys(self._table.add, columns), self.count, gaps=False)
         kept = [c.alias(str(n)) for n, c in enumerate(columns) if not _is_plain(c.dtype)]
         if kept and self.count > known:
             self._firsts.add(take(pl.DataFrame(kept), found.first_rows(known)))
@@ -76,6 +77,15 @@ class Groups:
             )
             at += len(flat_columns(like))
         return keys
+
+
+def by_keys(ids: Callable[[list[pl.Series]], pl.Series], columns: Sequence[pl.Series]) -> pl.Series:
+    """Gives a key table each repeated key just once, where the repeats are known."""
+    one_integer = len(columns) == 1 and columns[0].dtype.is_integer()  # That is as quick.
+    if one_integer or (known := dictionaries.repeats(columns)) is None:
+        return ids(flat_keys(columns))
+    firsts, places = known
+    return ids(flat_keys(column[firsts] for column in columns))[places]
 
 
 def _is_plain(dtype: pl.DataType) -> bool:

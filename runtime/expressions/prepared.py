@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from mrflow.runtime.core.types import Tuple
+from mrflow.runtime.core.types import STRING, Tuple
+from mrflow.runtime.data import dictionaries
+from mrflow.runtime.data.batches import pick
 from mrflow.runtime.expressions.scope import Evaluated, Evaluator, Query, repeated
-from mrflow.runtime.expressions.tree import Call, Expr, GetField, substitute, walk
+from mrflow.runtime.expressions.tree import Call, Column, Expr, GetField, substitute, walk
 
 
 class Prepared:
@@ -16,9 +18,22 @@ class Prepared:
         calls = _narrowed(*outputs.values())
         self.outputs = {name: substitute(e, calls) if calls else e for name, e in outputs.items()}
         self._shared = repeated(list(self.outputs.values()))
+        parts = list(walk(*outputs.values()))
+        of_text = any(isinstance(part, Column) and part.type == STRING for part in parts)
+        self._texts: list[str] = []  # What it reads, if that has text and nothing can fail.
+        if of_text and all(expr.movable for expr in outputs.values()):
+            self._texts = sorted({name for expr in outputs.values() for name in expr.columns})
         self._queries: dict[int, Query] = {}  # The names that one adds depend on the frame's width.
 
     def evaluate(self, frame: pl.DataFrame) -> Evaluated:
+        """Functions of text are computed once for each value, where the repeats are known."""
+        known = self._texts and dictionaries.repeats([frame[name] for name in self._texts])
+        if not known:
+            return self._on_every_row(frame)
+        firsts, places = known
+        return Evaluated(self._on_every_row(pick(frame, self._texts)[firsts]).frame[places], None)
+
+    def _on_every_row(self, frame: pl.DataFrame) -> Evaluated:
         # Building the query takes as long as running it on a small batch.
         if (query := self._queries.get(frame.width)) is not None:
             return query.run(frame)

@@ -13,6 +13,8 @@ from typing import Any
 import polars as pl
 
 from mrflow.runtime.data.batches import field_of
+from mrflow.runtime.data.kernels.arrow import Column
+from mrflow.runtime.data.kernels.lines import longest
 from mrflow.runtime.shuffle.context import Largest
 
 Write = Callable[[pl.DataFrame], None]
@@ -78,10 +80,14 @@ class _Sizes:
         self.has_bags = any(map(_has_bags, varying))
         self.cheap = len(varying) <= 1 and not any(dtype.is_nested() for dtype in varying)
         self._size = self._of_record(deep=True)
+        self._text = dtypes.index(varying[0]) if varying and self.cheap else None
+        self._fixed = sum(_WIDTHS.get(d.base_type(), 8) for d in dtypes if d not in varying)
 
     def largest(self, frame: pl.DataFrame) -> int:
         if isinstance(self._size, int):
             return self._size
+        if self._text is not None:
+            return self._fixed + longest(Column(frame.to_series(self._text)))
         return int(frame.select(self._size.max()).item())
 
     def likely_largest(self, frame: pl.DataFrame) -> int:

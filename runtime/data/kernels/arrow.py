@@ -126,6 +126,11 @@ class Column:
             self.values: Any = values + self.offset * self.width
             self.text_buffers: Any = cython.cast(cython.pp_const_uchar, self.array.buffers + 2)
 
+    @property
+    def address(self) -> int:
+        """Of its first value."""
+        return cython.cast(cython.size_t, self.values)
+
     def __dealloc__(self) -> None:
         if self.array.release:
             self.array.release(cython.address(self.array))

@@ -1,9 +1,12 @@
 """Arranges rows by their dense ids: for partitions, bags, and the matches of a join."""
 
+from math import prod
+from typing import Any
+
 import cython
 import polars as pl
 from cython.cimports.mrflow.runtime.data.kernels.arrow import Column, Memory, integer_at, is_valid
-from cython.cimports.mrflow.runtime.data.kernels.primitives import Ids, Longs, Size, set_bit
+from cython.cimports.mrflow.runtime.data.kernels.primitives import Ids, Longs, Size, set_bit, u32
 
 from mrflow.runtime.data.kernels.arrow import series
 
@@ -111,3 +114,34 @@ class Pairs:
         if not count:
             return None
         return series("I", count, (None, rows)), series("I", count, (matched, positions))
+
+
+def combinations(codes: list[Any], sizes: list[int]) -> tuple[pl.Series, pl.Series]:
+    """Numbers the combinations of some columns of codes, each below its size, as they are met.
+
+    Gives the first row of each, and the number of each row's.
+    """
+    column: Column = codes[0]
+    rows: Size = column.length
+    result: Memory = Memory(4 * rows)
+    out: Ids = cython.cast(Ids, result.data)
+    combined: Ids = cython.cast(Ids, column.values)
+    size: u32
+    row: Size
+    for column, size in zip(codes[1:], sizes[1:], strict=True):
+        own: Ids = cython.cast(Ids, column.values)
+        for row in range(rows):
+            out[row] = combined[row] * size + own[row]
+        combined = out
+    numbers: Memory = Memory(4 * prod(sizes), True)
+    known: Ids = cython.cast(Ids, numbers.data)
+    firsts: Memory = Memory(numbers.size)
+    count: u32 = 0
+    for row in range(rows):
+        code: u32 = combined[row]
+        if not known[code]:
+            cython.cast(Ids, firsts.data)[count] = row
+            count += 1
+            known[code] = count
+        out[row] = known[code] - 1
+    return series("I", count, (None, firsts)), series("I", rows, (None, result))

@@ -29,6 +29,7 @@ from mrflow.runtime.data.kernels.arrow import series, strings
 
 _SEED = cython.declare(u64, 0x5EED)  # A reducer's keys have like hashes under the shuffle's seed.
 _CACHED_SLOTS = cython.declare(Size, 1 << 15)  # A larger table is worth prefetching from.
+_SPREAD = cython.declare(u64, 0x9E3779B1)
 _DENSE = 12  # Integers for each key, up to which an array is no larger than a few hash tables.
 _BITS_PER_KEY = 512  # Up to which a bitmap of the keys pays for itself in `find`.
 _LARGEST_CHUNK = 4 << 20
@@ -58,6 +59,9 @@ class KeyTable:
     _least: i64
     _greatest: i64
     _members: Memory  # A bit for each integer from `_least`, made for `find`.
+    _bloom: Memory  # Or else a Bloom filter, with a word for every eight slots.
+    _sought: Size
+    _found: Size
 
     def __init__(self) -> None:
         self._keys, self._slots, self._chunk_starts = Memory(), Memory(), Memory()
@@ -76,8 +80,9 @@ class KeyTable:
             self._choose_slots(columns[0].alias("").to_physical())
         elif self._dense:
             self._rebuild(0)
-        self._members = None
+        self._members = self._bloom = None
         result: Memory = Memory(4 * block.length)
+        known: Size = self.count
         start: Size
         for start in range(0, block.length, BLOCK):
             count: Size = min(BLOCK, block.length - start)
@@ -87,7 +92,11 @@ class KeyTable:
                 self._add_dense(block, count, cython.cast(Ids, result.data) + start)
                 continue
             if 2 * (self.count + count) > self._size:
-                self._grow(self.count + count)
+                # While nearly all keys are new, the rest of the batch likely is too.
+                unique: cython.bint = (
+                    start >= _CACHED_SLOTS and 16 * (self.count - known) > 15 * start
+                )
+                self._grow(self.count + (block.length - start if unique else count))
             self._add_hashed(block, count, cython.cast(Ids, result.data) + start)
         return series("I", block.length, (None, result))
 
@@ -98,6 +107,9 @@ class KeyTable:
         found: Memory = Memory(block.length // 8 + 1, True)
         if self._one_integer and not self._dense and self._members is None and self.count:
             self._mark_members()
+        misses: cython.bint = 2 * self._found < self._sought
+        if misses and not self._dense and self._members is None and self._bloom is None:
+            self._fill_bloom()
         rows = cython.declare(u32[256])
         start: Size
         for start in range(0, block.length if self.count else 0, BLOCK):
@@ -106,7 +118,10 @@ class KeyTable:
             count = self._candidates(block, count, rows)
             ids: Ids = cython.cast(Ids, result.data) + start
             self._find(block, count, rows, ids, found.data + start // 8)
-        return series("I", block.length, (found, result))
+        known = series("I", block.length, (found, result))
+        self._sought += block.length
+        self._found += block.length - known.null_count()
+        return known
 
     def keys(self) -> list[pl.Series]:
         """In the order of their ids. A float comes back without the sign of its zero."""
@@ -272,7 +287,9 @@ class KeyTable:
         row: Size
         at: Size
         for row in range(count):
-            number: u32 = cython.cast(u32, slots[hashes[row] >> shift])
+            slot: u64 = slots[hashes[row] >> shift]
+            # Only a key with a like hash has been prefetched.
+            number: u32 = cython.cast(u32, slot) * ((slot ^ hashes[row]) >> 32 == 0)
             key: Size = number - (number != 0)
             difference: u64 = number == 0
             for at in range(stride):
@@ -368,6 +385,35 @@ class KeyTable:
                 set_bit(self._members.data, cython.cast(Words, self._keys.data)[key] - self._least)
 
     @cython.cfunc
+    def _fill_bloom(self) -> None:
+        self._bloom = Memory(self._size, True)
+        at: Size
+        for at in range(self._size):
+            slot: u64 = cython.cast(Words, self._slots.data)[at]
+            if slot:
+                cython.cast(Words, self._bloom.data)[slot >> self._shift + 3] |= _bloom_bits(slot)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _likely(self, block: KeyBlock, count: Size, rows: Ids) -> Size:
+        """Keeps, at the front of the block, the rows that the Bloom filter does not rule out."""
+        bloom: Words = cython.cast(Words, self._bloom.data)
+        hashes: Words = block.hashes
+        shift: cython.int = self._shift + 3
+        places = cython.declare(u32[256])
+        kept: Size = 0
+        row: Size
+        at: Size
+        for row in range(count):
+            places[kept] = row
+            kept += _bloom_bits(hashes[row]) & ~bloom[hashes[row] >> shift] == 0
+        for row in range(kept):
+            rows[row], hashes[row] = rows[places[row]], hashes[places[row]]
+            for at in range(block.stride):
+                block.words[row * block.stride + at] = block.words[places[row] * block.stride + at]
+        return kept
+
+    @cython.cfunc
     @cython.exceptval(check=False)
     def _candidates(self, block: KeyBlock, count: Size, rows: Ids) -> Size:
         """Moves the rows that could match to the front of the block, and lists them."""
@@ -403,6 +449,7 @@ class KeyTable:
         number: u32
         if not self._dense:
             block.hash(count, _SEED)
+            count = count if self._bloom is None else self._likely(block, count, rows)
             self._prefetch(block, count)
         elif self._size > _CACHED_SLOTS:
             for row in range(count):
@@ -442,3 +489,12 @@ class KeyTable:
         if layout in ("vu", "vz"):
             return strings(self.count, validity, values, self._chunks, layout == "vz")
         return series(layout, self.count, (validity, values))
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _bloom_bits(hash_: u64) -> u64:
+    """Two bits of a word, chosen by the half of the hash that a slot keeps."""
+    mixed: u64 = (hash_ >> 32) * _SPREAD
+    return cython.cast(u64, 1) << (mixed >> 20 & 63) | cython.cast(u64, 1) << (mixed >> 26 & 63)

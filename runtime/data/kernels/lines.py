@@ -187,3 +187,14 @@ def _blank_out(text: Memory, character: bytes) -> None:
             if not memcmp(found, wanted, len(character)):
                 memset(found, _NO_TEXT, len(character))
             mask &= mask - 1
+
+
+def longest(texts: Column) -> int:
+    """The most bytes that a text has."""
+    views: Views = cython.cast(Views, texts.values)
+    most: Size = 0
+    row: Size
+    for row in range(texts.length):
+        if views[row].length > most and is_valid(texts, row):
+            most = views[row].length
+    return most

@@ -325,6 +325,17 @@ def gathered(stretches: list[Any], selection: Selection, layout: str, width: Siz
     return series(layout, selection.count, (validity, values))
 
 
+def selected_codes(stretches: list[Any], selection: Selection) -> pl.Series:
+    """Of the selected rows, if all the pages have one dictionary."""
+    result: Memory = Memory(4 * selection.count)
+    page: Page
+    shift: Size
+    for page, shift, first, last in stretches:
+        stored: Bytes = cython.cast(Bytes, page.codes + shift)
+        _gather(stored, 4, 4, cython.NULL, selection.rows, first, last, result.data)
+    return series("I", selection.count, (None, result))
+
+
 @cython.cfunc
 @cython.exceptval(check=False)
 def _renumber(table: Table, buffer: u32) -> cython.void:

@@ -7,13 +7,14 @@ files store them. Polars decodes the other columns.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import cramjam
 import polars as pl
 
 from mrflow.runtime.core.types import Type
+from mrflow.runtime.data import dictionaries
 from mrflow.runtime.data.kernels import pages
 from mrflow.runtime.data.kernels.arrow import Memory
 from mrflow.runtime.data.kernels.pages import Page, Selection, Table
@@ -150,7 +151,11 @@ class Stored:
         table = pages.texts(memory, start, count)
         if kind.layout == "vu" and not table.is_ascii:
             whole = [(Page(table, count, None), 0, 0, count)]
-            pages.gathered(whole, Selection(count), "vz", 16).cast(pl.String)  # It checks UTF-8.
+            texts = pages.gathered(whole, Selection(count), "vz", 16)
+            try:
+                texts.cast(pl.String)
+            except pl.exceptions.PolarsError:
+                raise ValueError("it has text that is not UTF-8") from None
         return table
 
 
@@ -196,7 +201,12 @@ class FlatColumn:
         del self._stored[:passed]
 
     def values(self, selection: Selection) -> pl.Series:
-        return self._series(self.stretches(selection), selection)
+        stretches = self.stretches(selection)
+        values = self._series(stretches, selection)
+        if self.is_coded(selection.count) and (stored := self._stored[0].dictionary):
+            codes = partial(pages.selected_codes, stretches, selection)
+            dictionaries.note(values, stored.rows + 1, codes)
+        return values
 
     def stretches(self, selection: Selection) -> list[Stretch]:
         """For the kernels: the pages that hold selected rows."""
@@ -206,10 +216,10 @@ class FlatColumn:
             found += [(stored.page, shift, first, last)] if first < last else []
         return found
 
-    def is_coded(self, most: int) -> bool:
-        """Whether the batch has one dictionary, of at most so many values."""
+    def is_coded(self, rows: int) -> bool:
+        """Whether the batch has one dictionary, which is far shorter than so many rows."""
         first, *others = {stored.dictionary for stored, _ in self._at_hand()}
-        return first is not None and not others and first.rows <= most
+        return first is not None and not others and dictionaries.ROWS_PER_CODE * first.rows <= rows
 
     def dictionary(self) -> pl.Series:
         """The value of each of its codes."""

@@ -1,4 +1,4 @@
-"""Opens files, and gathers the chunks of the wanted columns into a small file in memory."""
+"""Opens files, and fetches the chunks of the wanted columns."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import product
 from typing import Any
 from zlib import crc32
 
@@ -159,38 +160,67 @@ def _marked(type_: Type, column: Column) -> Type:
     return with_leaves(type_, lambda leaf: JSON if next(remaining) else leaf)
 
 
-def gather(
-    groups: Sequence[tuple[Source, Group]], names: Sequence[str]
-) -> tuple[bytes, dict[str, FlatColumn]]:
-    """A Parquet file of these columns of some row groups of one shape, and its flat columns."""
-    shape = groups[0][0].shape
-    layout = Layout((shape.columns[name].elements for name in names), statistics=False)
-    reads = [(s.file, layout.add(group.rows, shape.chunks(group, names))) for s, group in groups]
-    if not all(0 <= start <= end <= file.size for file, ranges in reads for start, end in ranges):
-        raise ValueError("its footer points outside it")
-    # The chunks are read into their places, and `getvalue` hands over the buffer without a copy.
-    size = len(fields.MAGIC) + sum(end - start for _, ranges in reads for start, end in ranges)
-    ending = layout.footer()
-    buffer = io.BytesIO(bytes(size + len(ending)))
-    with buffer.getbuffer() as view:
-        at = len(fields.MAGIC)
-        view[:at], view[size:] = fields.MAGIC, ending
-        for file, ranges in reads:
-            at += file.read_into(ranges, view[at:size])
-    data, at = buffer.getvalue(), len(fields.MAGIC)
-    flat: dict[str, list[Stored]] = {name: [] for name in names if shape.kinds[name]}
-    for _, group in groups:
-        for name in names:
+class Chunks:
+    """The bytes of some columns of some row groups, which all have one shape."""
+
+    def __init__(self, groups: Sequence[tuple[Source, Group]], names: Sequence[str]) -> None:
+        self._shape = shape = groups[0][0].shape
+        self._groups = [group for _, group in groups]
+        self._data = _read([(source.file, shape.chunks(group, names)) for source, group in groups])
+        self._places: dict[str, list[list[slice]]] = {name: [] for name in names}
+        pages: dict[str, list[Stored]] = {name: [] for name in names if shape.kinds[name]}
+        at = 0
+        for group, name in product(self._groups, names):
+            self._places[name].append([])
             for chunk in shape.chunks(group, [name]):
                 start, end = fields.extent(chunk)
                 start, at = at, at + end - start
-                _verify_pages(data, start, at)
-                if name in flat and (kind := shape.kinds[name]):
-                    pages = stored_pages(kind, chunk, data, start, at) or []
-                    flat[name] += pages
-                    if sum(page.rows for page in pages) != group.rows:
-                        del flat[name]
-    return data, {name: FlatColumn(name, pages) for name, pages in flat.items()}
+                self._places[name][-1].append(slice(start, at))
+                _verify_pages(self._data, start, at)
+                if name in pages and (kind := shape.kinds[name]):
+                    own = stored_pages(kind, chunk, self._data, start, at) or []
+                    pages[name] += own
+                    if sum(page.rows for page in own) != group.rows:
+                        del pages[name]
+        self.flat = {name: FlatColumn(name, own) for name, own in pages.items()}
+        self.rest = [name for name in names if name not in pages]
+
+    def decode_rest(self, start: int, rows: int) -> pl.DataFrame:
+        """Has Polars decode the columns that are not flat."""
+        shape = self._shape
+        if not self.rest:
+            return pl.DataFrame(height=rows)
+        stated = any(shape.columns[name].has_int96 for name in self.rest)
+        dtypes = {name: shape.dtypes[name] for name in self.rest} if stated else None
+        query = pl.scan_parquet(self._file, schema=dtypes, use_statistics=False, parallel="none")
+        frame = query.slice(start, rows).collect()
+        if frame.height != rows:
+            raise ValueError("it has fewer rows than its footer says")
+        return pl.DataFrame([converted(values, shape.schema[values.name]) for values in frame])
+
+    @cached_property
+    def _file(self) -> bytes:
+        """A Parquet file of those columns."""
+        layout = Layout((self._shape.columns[n].elements for n in self.rest), statistics=False)
+        view, parts = memoryview(self._data), []
+        for number, group in enumerate(self._groups):
+            layout.add(group.rows, self._shape.chunks(group, self.rest))
+            parts += [view[place] for name in self.rest for place in self._places[name][number]]
+        return b"".join([fields.MAGIC, *parts, layout.footer()])
+
+
+def _read(wanted: Sequence[tuple[File, Sequence[Struct]]]) -> bytes:
+    """The chunks of some files, one after another."""
+    reads = [(file, fields.ranges(chunks)) for file, chunks in wanted if chunks]
+    if not all(0 <= start <= end <= file.size for file, ranges in reads for start, end in ranges):
+        raise ValueError("its footer points outside it")
+    # The chunks are read into their places, and `getvalue` hands over the buffer without a copy.
+    buffer = io.BytesIO(bytes(sum(end - start for _, ranges in reads for start, end in ranges)))
+    with buffer.getbuffer() as view:
+        at = 0
+        for file, ranges in reads:
+            at += file.read_into(ranges, view[at:])
+    return buffer.getvalue()
 
 
 def _verify_pages(data: bytes, at: int, end: int) -> None:
@@ -202,20 +232,3 @@ def _verify_pages(data: bytes, at: int, end: int) -> None:
         at = body + max(0, header[PAGE_BYTES])
         if crc32(memoryview(data)[body:at]) != checksum & 0xFFFFFFFF:
             raise ValueError("a page does not match its checksum")
-
-
-def decode(
-    data: bytes, shape: Shape, names: Sequence[str], wanted: Sequence[str], start: int, rows: int
-) -> pl.DataFrame:
-    """Has Polars decode some of the columns that were gathered."""
-    if not wanted:
-        return pl.DataFrame(height=rows)
-    stated = any(shape.columns[name].has_int96 for name in names)
-    dtypes = {name: shape.dtypes[name] for name in names} if stated else None
-    query = pl.scan_parquet(data, schema=dtypes, use_statistics=False, parallel="none")
-    frame = (
-        query.select(pl.nth([names.index(name) for name in wanted])).slice(start, rows).collect()
-    )
-    if frame.height != rows:
-        raise ValueError("it has fewer rows than its footer says")
-    return pl.DataFrame([converted(values, shape.schema[values.name]) for values in frame])

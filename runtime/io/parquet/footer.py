@@ -188,6 +188,16 @@ def extent(chunk: Struct) -> tuple[int, int]:
     return start, start + chunk[_COMPRESSED]
 
 
+def ranges(chunks: Sequence[Struct]) -> list[tuple[int, int]]:
+    """Their extents in order, with those that touch as one."""
+    found: list[tuple[int, int]] = []
+    for start, end in map(extent, chunks):
+        if end < start:
+            raise ValueError("its footer is damaged")
+        found.append((found.pop()[0] if found and found[-1][1] == start else start, end))
+    return found
+
+
 class Layout:
     """The footer of a new file, whose chunks are laid end to end after `MAGIC`."""
 
@@ -199,7 +209,7 @@ class Layout:
 
     def add(self, rows: int, chunks: Sequence[Struct]) -> list[tuple[int, int]]:
         """Returns the ranges of the old file that are to be copied, in order."""
-        moved, ranges = [], list[tuple[int, int]]()
+        moved = []
         for chunk in chunks:
             start, end = extent(chunk)
             # Page indexes and bloom filters lie outside the chunk, and are left behind.
@@ -209,15 +219,12 @@ class Layout:
                     metadata[page] = chunk[page] - start + self._end
             moved.append({_FILE_OFFSET: 0, _METADATA: metadata})
             self._end += end - start
-            if ranges and ranges[-1][1] == start:
-                start = ranges.pop()[0]
-            ranges.append((start, end))
         size = sum(chunk[UNCOMPRESSED] for chunk in chunks)
         self._groups.append(
             encode({_CHUNKS: (STRUCT, moved), _GROUP_BYTES: size, _GROUP_ROWS: rows})
         )
         self._rows += rows
-        return ranges
+        return ranges(chunks)
 
     def footer(self, notes: Sequence[Struct] = ()) -> bytes:
         """With its length and the closing magic."""

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, groupby, islice, pairwise
 from typing import TypeVar
 
 from mrflow.runtime.core.frozen import frozen
@@ -31,6 +31,7 @@ _EXPANSION = 4
 _LAST_INSTANT = 8 * 10**18  # Microseconds, or about 250,000 years.
 _LEAST_SHARE = 2 << 20  # Less is not worth a task of its own.
 _MOST_FOOTERS, _MOST_GROUPS = 8, 32  # That estimates are made from.
+_WEIGHED_GROUPS = 4
 _Item = TypeVar("_Item")
 
 
@@ -77,6 +78,8 @@ class Parquet(TypedReader):
 
     def divide(self, file: File, size: int, request: Request) -> list[Piece]:
         if file.size <= _SMALL_FILE and file.size * _EXPANSION <= size:
+            return [Piece(file)]
+        if request.slots == 1 and request.predicate is None and _weight(file, self.pig) <= size:
             return [Piece(file)]
         source, groups = _groups(file, self.pig)
         names = self._needed(source, request.columns)
@@ -272,8 +275,14 @@ def _groups(file: File, pig: bool) -> tuple[Source, list[Group]]:
 
 @lru_cache(maxsize=1 << 16)
 def _weight(file: File, pig: bool) -> int:
-    source, groups = _groups(file, pig)
-    return sum(source.shape.weight(group, list(source.shape.columns)) for group in groups)
+    """From its first few row groups, since the driver would take long to parse them all."""
+    source = opened(file, pig)
+    with blaming(file):
+        groups = list(islice(source.footer.groups(), _WEIGHED_GROUPS))
+    weight = sum(source.shape.weight(group, list(source.shape.columns)) for group in groups)
+    rows = sum(group.rows for group in groups)
+    total = source.footer.rows or _row_count(_groups(file, pig)[1])
+    return weight * max(total, rows) // max(1, rows)
 
 
 def _row_count(groups: Sequence[Group]) -> int:

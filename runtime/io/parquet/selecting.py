@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
+from time import perf_counter
 
 import polars as pl
 
@@ -14,11 +16,10 @@ from mrflow.runtime.expressions.tree import Column, Expr, all_of, conjuncts, sub
 from mrflow.runtime.io.base import Request, RuntimeFilter
 from mrflow.runtime.io.parquet.columns import FlatColumn
 
-_ROWS_PER_CODE = 4  # With fewer, testing the rows costs no more than testing their dictionary.
 _TRIAL_ROWS = 200_000  # After which a runtime filter is dropped if it lets through over half.
 
 
-class Test:
+class Condition:
     """Parts of a predicate."""
 
     def __init__(self, *parts: Expr) -> None:
@@ -28,16 +29,32 @@ class Test:
     def holds(self, frame: pl.DataFrame) -> pl.Series:
         return self._prepared.evaluate(frame).frame.to_series().cast(pl.Boolean)
 
-    def on(self, columns: list[pl.Series]) -> pl.Series | None:
+    def passes(self, columns: list[pl.Series]) -> pl.Series:
         return self.holds(pl.DataFrame(columns))
 
 
-class _Trial:
-    """A runtime filter, whose step tests the rows again, and how much it has been worth."""
+@dataclass
+class _Test:
+    """A condition or a runtime filter on the file's columns, and how much it has been worth."""
 
-    def __init__(self, wanted: RuntimeFilter, columns: tuple[str, ...]) -> None:
-        self.on, self.columns = wanted.passes, columns
-        self.tested = self.passed = 0
+    by: Condition | RuntimeFilter
+    columns: tuple[str, ...]
+    batches: int = 0
+    seconds: float = 0
+    tested: int = 0
+    passed: int = 0
+
+    @property
+    def rank(self) -> float:
+        """Those come first that take least time for the share of rows that they remove."""
+        removed = (self.tested - self.passed + 1) / (self.tested + 1)
+        return self.seconds / (self.batches + 1) / removed
+
+    @property
+    def is_idle(self) -> bool:
+        """The step that made a runtime filter tests the rows again, so one can be dropped."""
+        optional = isinstance(self.by, RuntimeFilter)
+        return optional and self.tested >= _TRIAL_ROWS and 2 * self.passed > self.tested
 
 
 class Selector:
@@ -53,42 +70,37 @@ class Selector:
                 by_columns[own.columns].append(own)
             else:
                 late.append(part)
-        self.late = Test(*late) if late else None  # What is left to test on converted rows.
-        self._tests: list[Test | _Trial] = [Test(*parts) for parts in by_columns.values()]
+        self.late = Condition(*late) if late else None  # What is left to test on converted rows.
+        conditions = (Condition(*parts) for parts in by_columns.values())
+        self._tests = [_Test(each, each.columns) for each in conditions]
         for each in request.filters if early else ():
             names = tuple(e.name for n in each.columns if isinstance(e := conversions[n], Column))
-            self._tests += [_Trial(each, names)] if len(names) == len(each.columns) else []
+            self._tests += [_Test(each, names)] if len(names) == len(each.columns) else []
 
     def select(
         self, rows: int, flat: Mapping[str, FlatColumn], others: pl.DataFrame
     ) -> tuple[Selection, dict[str, pl.Series]]:
         """The rows of a batch that pass, and any columns of theirs that it came to decode."""
         selection, known = Selection(rows), dict[str, pl.Series]()
-        coded = {t: flat[t.columns[0]] for t in self._tests if _by_codes(t.columns, flat, rows)}
-        for test in sorted(self._tests, key=lambda test: test not in coded):
-            if column := coded.get(test):
-                if (holds := test.on([column.dictionary()])) is None:
+        self._tests = sorted((t for t in self._tests if not t.is_idle), key=lambda t: t.rank)
+        for test in self._tests:
+            started, column = perf_counter(), flat.get(test.columns[0])
+            if column and len(test.columns) == 1 and column.is_coded(selection.count):
+                if (holds := test.by.passes([column.dictionary()])) is None:
                     continue
                 fewer = selection.coded(column.stretches(selection), Buffers(holds))
             else:
                 for name in set(test.columns) - set(known):
                     known[name] = selected(name, selection, flat, others)
-                if (holds := test.on([known[name] for name in test.columns])) is None:
+                if (holds := test.by.passes([known[name] for name in test.columns])) is None:
                     continue
                 fewer = selection.where(Buffers(holds))
-            if isinstance(test, _Trial):
-                test.tested, test.passed = test.tested + selection.count, test.passed + fewer.count
-                if test.tested >= _TRIAL_ROWS and 2 * test.passed > test.tested:
-                    self._tests.remove(test)
+            test.batches, test.seconds = test.batches + 1, test.seconds + perf_counter() - started
+            test.tested, test.passed = test.tested + selection.count, test.passed + fewer.count
             selection, known = fewer, known if fewer is selection else {}
             if not selection.count:
                 break
         return selection, known
-
-
-def _by_codes(columns: tuple[str, ...], flat: Mapping[str, FlatColumn], rows: int) -> bool:
-    column = flat.get(columns[0]) if len(columns) == 1 else None
-    return column is not None and column.is_coded(rows // _ROWS_PER_CODE)
 
 
 def selected(

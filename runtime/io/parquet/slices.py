@@ -11,12 +11,13 @@ from typing import NamedTuple
 import polars as pl
 
 from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.data import dictionaries
 from mrflow.runtime.data.batches import Place
 from mrflow.runtime.data.kernels.pages import Selection
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent
 from mrflow.runtime.io.files.reader import Rows
-from mrflow.runtime.io.parquet.decoding import Source, blaming, decode, gather
+from mrflow.runtime.io.parquet.decoding import Chunks, Source, blaming
 from mrflow.runtime.io.parquet.footer import Group
 from mrflow.runtime.io.parquet.selecting import Selector, selected
 
@@ -33,7 +34,7 @@ class Slice(NamedTuple):
 def decoded(
     slices: list[Slice], names: list[str], selector: Selector, extent: Extent
 ) -> Iterator[Rows]:
-    """The slices follow each other in the file that `gather` makes of their row groups."""
+    """Only the first slice may start inside its row group, and only the last may end inside."""
     shape, files = slices[0].source.shape, [each.source.file for each in slices]
     starts = [0, *accumulate(each.end - each.start for each in slices)]
     weight = sum(shape.weight(s.group, names) * (s.end - s.start) // s.group.rows for s in slices)
@@ -49,15 +50,16 @@ def decoded(
         return [(file, end - start) for file, (start, end) in zip(files, edges, strict=True)]
 
     with blaming(*files):
-        data, flat = gather([(s.source, s.group) for s in slices], names) if names else (b"", {})
-        rest = [name for name in names if name not in flat]
+        chunks = Chunks([(each.source, each.group) for each in slices], names)
+        flat = chunks.flat
         # Polars starts at the top of a row group for each part of it.
-        size = thresholds.parquet_batch_bytes if rest else 2 * thresholds.batch_bytes
+        size = thresholds.parquet_batch_bytes if chunks.rest else 2 * thresholds.batch_bytes
         count = 1 if len(slices) > 1 else min(-(-weight // size), starts[-1])
         for start, end in pairwise(starts[-1] * n // count for n in range(count + 1)):
             for column in flat.values():
                 column.move_on(0 if start else skipped, end - start)
-            others = decode(data, shape, names, rest, skipped + start, end - start)
+            others = chunks.decode_rest(skipped + start, end - start)
+            dictionaries.forget()
             selection, known = selector.select(end - start, flat, others)
             extent.filtered += end - start - selection.count
             if selection.count:
@@ -67,4 +69,7 @@ def decoded(
                 ]
                 frame = pl.DataFrame(columns) if columns else others
                 file = files[0] if len(slices) == 1 else partial(runs, selection)
-                yield Rows(frame, partial(locate, start, selection), file)
+                try:
+                    yield Rows(frame, partial(locate, start, selection), file)
+                finally:
+                    dictionaries.forget()

@@ -11,7 +11,7 @@ import polars as pl
 from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch, pick, take
-from mrflow.runtime.data.groups import GroupIds
+from mrflow.runtime.data.groups import GroupIds, by_keys
 from mrflow.runtime.data.kernels.grouping import Pairs
 from mrflow.runtime.data.kernels.key_table import KeyTable
 from mrflow.runtime.data.keys import bounds, flat_keys, keyed
@@ -32,7 +32,7 @@ class HeldSide:
 
     def find(self, keys: Iterable[pl.Series]) -> pl.Series:
         """The id of each key, or null."""
-        return self._table.find(flat_keys(keys))
+        return by_keys(self._table.find, list(keys))
 
     @cached_property
     def key_bounds(self) -> tuple[Any, Any]:

@@ -47,7 +47,15 @@ class _TopRows(Relay):
         self._step = step
         self._limit = context.settings.operator_memory
         self._rows = Buffer()
-        self.bar: pl.DataFrame | None = None  # A row that sorts after this one has lost.
+        # The rows of a scan are the same in every attempt, so what beat them in one task beats
+        # them for good. But a cached task must depend on its own input alone.
+        lasts = step.scanned_as and not context.settings.cache
+        self._bars = context.memo if lasts else {}
+
+    @property
+    def bar(self) -> pl.DataFrame | None:
+        """A row that sorts after this one has lost."""
+        return self._bars.get(self._step)
 
     def push(self, batch: Batch) -> None:
         frame = batch.frame
@@ -71,7 +79,7 @@ class _TopRows(Relay):
         keys = self._step.keys
         order = order_of((rows[key.name] for key in keys), (key.descending for key in keys))
         rows = rows[order.head(self._step.count)]
-        self.bar = compacted(rows.tail(1)) if rows.height else None
+        self._bars[self._step] = compacted(rows.tail(1)) if rows.height else None
         return rows
 
 

@@ -7,6 +7,7 @@ import warnings
 
 import fastavro
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 import mrflow
@@ -36,12 +37,23 @@ def nested_avro(file):
     fastavro.writer(file, schema, [{"xs": ["a", None]}] * 20, sync_marker=bytes(16))
 
 
+def flat_parquet(file, codec, version, dictionary):
+    """Mostly pages, so that most damage falls on them and not on the footer."""
+    table = pl.concat([FRAME] * 9).with_columns(d=pl.col.n.cast(pl.Decimal(20, 1))).to_arrow()
+    options = {"use_dictionary": dictionary, "compression": codec, "data_page_version": version}
+    pages = {"data_page_size": 1, "write_batch_size": 30, "write_statistics": False}
+    pq.write_table(table, file, store_schema=False, **options, **pages)
+
+
 FILES = {
     "a.csv": written(FRAME.write_csv),
     "a.txt": written(FRAME.write_csv),
     "a.jsonl": written(NESTED.write_ndjson),
     "a.json": written(NESTED.write_json),
     "a.parquet": written(lambda file: NESTED.write_parquet(file, compression="uncompressed")),
+    "coded.parquet": written(lambda file: flat_parquet(file, "none", "1.0", True)),
+    "plain.parquet": written(lambda file: flat_parquet(file, "none", "2.0", False)),
+    "packed.parquet": written(lambda file: flat_parquet(file, "snappy", "2.0", True)),
     "a.avro": written(lambda file: FRAME.write_avro(file, name="R")),
     "nested.avro": written(nested_avro),
 }

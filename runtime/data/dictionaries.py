@@ -1,0 +1,77 @@
+"""Remembers which columns of the latest batch were decoded from a dictionary, and by what codes.
+
+Work on such columns can be done once for each distinct value. A column is known by the address of
+its values, which survives renaming and slicing. It is held here, so no other can get that address.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import prod
+from threading import local
+from typing import NamedTuple
+
+import polars as pl
+
+from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.data.kernels.arrow import Column
+from mrflow.runtime.data.kernels.grouping import combinations
+
+ROWS_PER_CODE = 4  # With fewer, working on the rows costs no more.
+
+
+class _Coded(NamedTuple):
+    values: pl.Series
+    size: int  # Every code is below it.
+    codes: Callable[[], pl.Series]
+
+
+class _Latest(local):
+    def __init__(self) -> None:
+        self.columns: list[_Coded] = []
+
+
+_latest = _Latest()
+
+
+def note(values: pl.Series, size: int, codes: Callable[[], pl.Series]) -> None:
+    """Rows with equal codes have equal values."""
+    _latest.columns.append(_Coded(values, size, codes))
+
+
+def forget() -> None:
+    _latest.columns.clear()
+
+
+def repeats(columns: Sequence[pl.Series]) -> tuple[pl.Series, pl.Series] | None:
+    """A few rows, in order, that stand for all; and for each row, which of those equals it.
+
+    None unless the columns are known to have few distinct values.
+    """
+    rows = len(columns[0]) if columns and _latest.columns else 0
+    if rows < thresholds.coded_rows:
+        return None
+    found = []
+    for values in columns:
+        if (each := _find(values)) is None:
+            return None
+        found.append(each)
+    sizes = [coded.size for coded, _ in found]
+    if ROWS_PER_CODE * prod(sizes) > rows:
+        return None
+    return combinations([Column(coded.codes().slice(at, rows)) for coded, at in found], sizes)
+
+
+def _find(values: pl.Series) -> tuple[_Coded, int] | None:
+    """The column that it is a slice of, and the row at which it starts."""
+    alike = [coded for coded in _latest.columns if coded.values.dtype == values.dtype]
+    if not alike or values.n_chunks() > 1:
+        return None
+    own = Column(values)
+    for coded in alike:
+        start = (own.address - Column(coded.values).address) // own.width
+        if 0 <= start <= len(coded.values) - len(values):
+            # An expression may have kept the values, and made some of them null.
+            same = values.null_count() == coded.values.slice(start, len(values)).null_count()
+            return (coded, start) if same else None
+    return None
