@@ -1,6 +1,5 @@
 """A combiner for exact quantiles of whole numbers, such as latencies, where they repeat."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from mrflow.planner.nodes import Group, Measure, Node, Placement, Project, passing
@@ -22,23 +21,10 @@ def count_values(node: Node, facts: Facts) -> Node:
     """
     if not isinstance(node, Group) or (value := counted_value(node)) is None:
         return node
-    keys = [node.input.column(key) for key in node.keys]
-    repeated = _repeats([value], node.input, facts) >= thresholds.value_repeats
-    return _counted(node, value) if repeated and _repeats(keys, node.input, facts) >= 4 else node
-
-
-def _repeats(parts: Sequence[Expr], rows: Node, facts: Facts) -> float:
-    """The rows for each different value, by Chao's estimate from the sample, or else 0."""
-    while isinstance(rows, Project):
-        parts, rows = [in_terms_of_input(each, rows) for each in parts], rows.input
-    names, known = {name for each in parts for name in each.columns}, facts.estimates[rows]
-    if known is None or known.sample is None or not names <= set(known.sample.columns):
-        return 0
-    if not names:
-        return known.rows
-    times = known.sample.select(sorted(names)).hash_rows().unique_counts()
-    once, twice = int((times == 1).sum()), int((times == 2).sum())
-    return known.rows / max(1, len(times) + once * (once - 1) / (2 * twice + 2))
+    if (rows := facts.estimates[node.input]) is None:
+        return node
+    repeated = rows.rows >= thresholds.value_repeats * rows.distinct(value.columns)
+    return _counted(node, value) if repeated and rows.rows >= 4 * rows.distinct(node.keys) else node
 
 
 def counted_value(group: Group) -> Expr | None:

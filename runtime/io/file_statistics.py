@@ -27,7 +27,7 @@ def of_files(
     schema: Schema, reader: Reader, files: Sequence[File], columns: Sequence[str], read: Read
 ) -> Statistics | None:
     """`read` gives those columns of a piece, and ignores bad records."""
-    place = _kept(type(reader), tuple(files), tuple(columns), schema)
+    place = _kept(repr(reader), tuple(files), tuple(columns), schema)
     try:
         with tallying(Tally()):
             place[:] = place or [_estimate(reader, files, columns, read)]

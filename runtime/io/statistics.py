@@ -44,7 +44,10 @@ class Statistics:
 
 def from_samples(known: Statistics, blocks: Sequence[pl.DataFrame]) -> Statistics:
     """Adds what blocks of neighboring rows show to what is known from metadata."""
-    blocks = [block.head(_MOST_BLOCK_ROWS) for block in blocks if block.height and block.width]
+    blocks = [block for block in blocks if block.height and block.width]
+    if len(blocks) == 1:  # As of a compressed file. A value could never be seen twice in it.
+        blocks = list(blocks[0].iter_slices(-(-blocks[0].height // SAMPLE_BLOCKS)))
+    blocks = [block.head(_MOST_BLOCK_ROWS) for block in blocks]
     if not blocks:
         return known
     sample = pl.concat(blocks, rechunk=True)

@@ -201,16 +201,26 @@ class RowFunction(PerRow):
 
     def apply(self, columns: Columns) -> Results:
         _, shapes = self.code.load()
-        count = len(columns[0])
-        arguments = [
-            to_python(_unboxed(column), type_, shape) * count
-            if n in self.boxed
-            else to_python(column, type_, shape)
-            for n, (column, type_, shape) in enumerate(
-                zip(columns, self.arguments, shapes, strict=False)
-            )
-        ]
-        return self.call(arguments, count)
+        count, given = len(columns[0]), list(zip(columns, self.arguments, shapes, strict=False))
+
+        def values(position: int) -> list[Any]:
+            column, type_, shape = given[position]
+            return to_python(_unboxed(column) if position in self.boxed else column, type_, shape)
+
+        shared = {position: values(position) for position in self.boxed}
+        arguments = [shared[n] * count if n in shared else values(n) for n in range(len(given))]
+        if not shared:
+            return self.call(arguments, count)
+        before, tally = repr(shared), counters.current()
+        counted = tally.counters.copy()
+        results = self.call(arguments, count)
+        if repr(shared) == before:
+            return results
+        # The function changes what the rows share, so each row needs a copy of its own.
+        tally.counters.clear()
+        tally.counters.update(counted)
+        copies = {n: [values(n)[0] for _ in range(count)] for n in shared}
+        return self.call([copies.get(n) or values(n) for n in range(len(given))], count)
 
     def call(self, arguments: list[list[Any]], count: int) -> Results:
         function, name = self.code.function(), self.code.name

@@ -70,7 +70,7 @@ def load(context: Context, written: syntax.Load) -> Node:
         missing = isinstance(error.__cause__, NoSuchInput)
         hint = _NOT_YET if missing and context.schedule.has_commands else error.hint
         if earlier and databases.kind_of(path, chosen.name):
-            hint = _NOT_STORED_YET
+            hint = "; ".join(filter(None, [hint, _NOT_STORED_YET]))
         span = written.using.span if written.using and not missing else written.path.span
         raise reject("unsuitable", error.message, span, hint) from None
     if source.has_own_schema and written.schema:

@@ -66,8 +66,8 @@ def arithmetic(op: str, left: Expr, right: Expr, env: Env) -> Expr:
     if isinstance(type_, Decimal) or type_ == BIGINTEGER:
         return exact_arithmetic(op, left, right, type_, env)
     left, right = cast(left, type_, env), cast(right, type_, env)
-    if op == "-" and type_ in FLOATS and _known(left) == 0:
-        return call(_infix(op, _from_zero, rereads=True), [left, right], type_, env)
+    if op in "+-" and type_ in FLOATS and (_may_be_zero(left) or _may_be_zero(right)):
+        return call(_infix(op, _with_zero, op, rereads=True), [left, right], type_, env)
     bind = _on_floats if type_ in FLOATS else _on_integers
     return call(bind(op, right, env), [left, right], type_, env)
 
@@ -101,9 +101,16 @@ def _on_floats(op: str, right: Expr, env: Env) -> Function:
     return _infix(op, _divide, right.type, env.pig, op == "div", rereads=True)
 
 
-def _from_zero(zero: pl.Expr, b: pl.Expr) -> pl.Expr:
-    """Polars negates `b`, which makes `0.0 - 0.0` a negative zero."""
-    return pl.when(b == 0).then(zero).otherwise(zero - b)
+def _may_be_zero(side: Expr) -> bool:
+    """Of a value that is the same in all rows."""
+    return not side.columns and not _known(side)
+
+
+def _with_zero(a: pl.Expr, b: pl.Expr, op: str) -> pl.Expr:
+    """Polars takes a short cut for a constant zero, which makes `0.0 - 0.0` a negative zero."""
+    negative = (1 / a < 0) & ((1 / b < 0) if op == "+" else (1 / b > 0))
+    result = _PLAIN[op](a, b)
+    return pl.when((result == 0) & ~negative).then(result.abs()).otherwise(result)
 
 
 def _divide(a: pl.Expr, b: pl.Expr, type_: Type, pig: bool, truncates: bool) -> pl.Expr:
