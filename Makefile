@@ -43,7 +43,7 @@ fuzz: .venv/test.installed
 		tests/runtime/io/test_fuzz.py tests/runtime/io/test_csv_properties.py \
 		tests/runtime/io/test_json.py tests/runtime/data/test_kernel_properties.py \
 		tests/runtime/shuffle/test_blocks.py tests/runtime/io/test_logs.py \
-		tests/runtime/io/test_parquet_pages.py
+		tests/runtime/io/test_parquet_pages.py tests/runtime/data/test_pieces.py
 
 # An S3 server for the tests. This one target needs micromamba.
 seaweedfs: .venv/seaweedfs/bin/weed

@@ -125,7 +125,16 @@ class Evaluator:
             yield narrow
         finally:
             self._guard = guard
-            self._kept = {e: v for e, v in self._kept.items() if e in kept or _unguarded(e)}
+            self._kept = {e: v for e, v in self._kept.items() if e in kept or self._unguarded(e)}
+
+    def _unguarded(self, expr: Expr) -> bool:
+        """Whether its value is the same on every row under any guard, with no failure to note."""
+        calls = (part for part in walk(expr) if isinstance(part, Call))
+        return not any(c.function.can_fail or self._is_confined(c) for c in calls)
+
+    def _is_confined(self, call: Call) -> bool:
+        """One that is used again runs on all rows if that does no harm, and so runs just once."""
+        return call.function.eager and not (call.movable and call in self._shared)
 
     def live(self) -> pl.Expr | None:
         """The rows that reach this point and have not failed; None for all of them."""
@@ -162,7 +171,7 @@ class Evaluator:
     def call_eagerly(self, call: Call) -> pl.Expr:
         """Runs a kernel on series, over the live rows alone."""
         values = [self.value(argument) for argument in call.arguments] or [pl.lit(None)]
-        live, function = self.live(), call.function
+        live, function = self.live() if self._is_confined(call) else None, call.function
         *arguments, mask = self.series(*values, values[0] if live is None else live)
         if live is None or mask.all():
             return self.accept(function.kernel(*arguments, *function.options), call.site)
@@ -241,14 +250,6 @@ def _rejections(
         _, cause, detail = parts[3 * n : 3 * n + 3]
         text = None if detail is None else str(detail)
         yield Rejection(row, cause, text, failures[n].hint, failures[n].site)
-
-
-def _unguarded(expr: Expr) -> bool:
-    """Whether its value is the same on every row under any guard, with no failure to note."""
-    return not any(
-        isinstance(part, Call) and (part.function.can_fail or part.function.eager)
-        for part in walk(expr)
-    )
 
 
 def _layers(pending: list[pl.Expr]) -> list[list[pl.Expr]]:

@@ -198,3 +198,14 @@ def longest(texts: Column) -> int:
         if views[row].length > most and is_valid(texts, row):
             most = views[row].length
     return most
+
+
+def line_feeds(data: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    text: Bytes = data
+    size: Size = len(data)
+    count: Size = 0
+    at: Size
+    for at in range(0, size - 63, 64):
+        count += count_ones(equal_mask(text + at, 10))
+    return count + data.count(b"\n", size - size % 64)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,8 +13,11 @@ import polars as pl
 from mrflow.runtime.core.errors import BindError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import BOOLEAN, STRING, Bag, Tuple, Type
+from mrflow.runtime.data.kernels.arrow import Column
+from mrflow.runtime.data.kernels.pieces import Runs, split
 from mrflow.runtime.expressions.tree import Expr, Function
 from mrflow.runtime.functions.calls import Env, call
+from mrflow.runtime.functions.regex.runs import row_of
 from mrflow.runtime.functions.regex.syntax import Regex
 from mrflow.runtime.functions.series import IT, compute, each_row, patch
 
@@ -40,12 +44,15 @@ class Search(ABC):
 
 
 def search(chosen: Search, text: Expr, env: Env, template: str) -> Expr:
-    kernel = _fast if chosen.native else _slow
+    in_runs = isinstance(chosen, Groups) and chosen.native and row_of(chosen.regex.pattern)
+    kernel: Callable[..., Any] = _by_runs if in_runs else _fast if chosen.native else _slow
+    if isinstance(chosen, Split) and chosen.regex.plain and chosen.limit <= 0 and chosen.native:
+        kernel = _by_separator
     function = Function(
         "regex",
         kernel,
         (chosen,),
-        eager=not chosen.native,
+        eager=kernel is not _fast,
         rereads=True,
         takes_fields=chosen.native and isinstance(chosen, Groups),
         template=template,
@@ -55,6 +62,23 @@ def search(chosen: Search, text: Expr, env: Env, template: str) -> Expr:
 
 def _fast(texts: pl.Expr, chosen: Search, *fields: tuple[str, ...]) -> pl.Expr:
     return chosen.fast(texts, *fields)
+
+
+def _by_runs(texts: pl.Series, chosen: Groups, fields: tuple[str, ...] = ()) -> pl.Series:
+    """The general engine gets just the rows that the kernel cannot decide."""
+    fields, texts = fields or chosen.type.names, texts.cast(pl.String)
+    row = row_of(chosen.regex.pattern)
+    assert row is not None
+    runs = Runs(row.runs, row.anchored, row.to_end)
+    groups, undecided = runs.groups(Column(texts), [row.spans[int(name)] for name in fields])
+    if undecided.any():
+        rest = compute(texts.filter(undecided), chosen.fast(IT, fields)).struct.unnest()
+        groups = [patch(own, undecided, more) for own, more in zip(groups, rest, strict=True)]
+    return pl.DataFrame(dict(zip(fields, groups, strict=True))).to_struct()
+
+
+def _by_separator(texts: pl.Series, chosen: Split) -> pl.Series:
+    return split(Column(texts.cast(pl.String)), str(chosen.regex.plain).encode())
 
 
 def _slow(texts: pl.Series, chosen: Search) -> pl.Series:

@@ -3,9 +3,12 @@
 Functions that cut a string into a bag.
 """
 
+from typing import Any
+
 import polars as pl
 
 from mrflow.runtime.core.types import LONG, STRING, Bag
+from mrflow.runtime.data.kernels import pieces
 from mrflow.runtime.data.kernels.arrow import Column
 from mrflow.runtime.data.kernels.lines import split_words
 from mrflow.runtime.expressions.tree import Expr, Function, Literal
@@ -56,23 +59,34 @@ def _bind_tokenize(env: Env, text: Expr, separators: str) -> Expr:
     return call(function, [text], _TOKENS, env)
 
 
-@builtin(STRING, STRING, returns=Bag(STRING, "part"))
-def split(text: pl.Expr, separator: pl.Expr) -> pl.Expr:
+@builtin(STRING, STRING, returns=Bag(STRING, "part"), eager=True)
+def split(text: pl.Series, separator: pl.Series) -> pl.Series:
     """A bag of `part`: the pieces between a plain text, empty ones too. An empty separator gives
     the characters.
 
     mrf> SPLIT('a.b..c', '.')
     {('a'), ('b'), (''), ('c')}
     """
-    return text.str.split(separator)
+    if by := _the_one(separator):
+        return pieces.split(Column(text.cast(pl.String)), by.encode())
+    return text.cast(pl.String).str.split(separator.cast(pl.String))
 
 
-@builtin(STRING, STRING, LONG, returns=STRING, rereads=True)
-def split_part(text: pl.Expr, separator: pl.Expr, n: pl.Expr) -> pl.Expr:
+@builtin(STRING, STRING, LONG, returns=STRING, eager=True)
+def split_part(text: pl.Series, separator: pl.Series, n: pl.Series) -> pl.Series:
     """Piece `n` of `SPLIT`, counted from 1, or from the end if negative; null if there is none.
 
     mrf> SPLIT_PART('www.example.org', '.', -2)
     'example'
     """
-    index = pl.when(n > 0).then(n - 1).when(n < 0).then(n).clip(-(1 << 30), 1 << 30)
-    return text.str.split(separator).list.get(index, null_on_oob=True)
+    n = n.cast(pl.Int64).clip(-(1 << 30), 1 << 30)
+    if (by := _the_one(separator)) and (number := _the_one(n)):
+        return pieces.piece(Column(text.cast(pl.String)), by.encode(), number)
+    index = (n - (n > 0)).set((n == 0).fill_null(True), None)
+    return split(text, separator).list.get(index, null_on_oob=True)
+
+
+def _the_one(values: pl.Series) -> Any:
+    """The value that all rows have, or None."""
+    same = len(values) and not values.has_nulls() and (values == values.head(1)).all()
+    return values[0] if same else None

@@ -16,6 +16,7 @@ import polars as pl
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.data.kernels.lines import line_feeds
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece
 
@@ -222,7 +223,7 @@ def _streamed(file: File, coding: Coding, size: int) -> Iterator[Chunk]:
         lines = b"".join((b"\n" if offset else b"", rest, memoryview(data)[:stop]))
         chunk = Chunk(file, lines, offset, line) if offset else _first(file, lines)
         yield chunk
-        offset, line, rest = chunk.end, line + chunk.data.count(b"\n", 1), data[stop:]
+        offset, line, rest = chunk.end, line + line_feeds(chunk.data) - 1, data[stop:]
     if rest:
         yield Chunk(file, _ended(b"\n" + rest), offset, line) if offset else _first(file, rest)
 
