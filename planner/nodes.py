@@ -18,7 +18,7 @@ from mrflow.runtime.core.types import LONG, Bag, Field, Schema
 from mrflow.runtime.data.batches import Site
 from mrflow.runtime.data.keys import SortKey as SortKey
 from mrflow.runtime.expressions.aggregates.base import Aggregate
-from mrflow.runtime.expressions.tree import Column, Expr
+from mrflow.runtime.expressions.tree import Column, Expr, column
 from mrflow.runtime.io.base import Input, Output
 from mrflow.runtime.io.statistics import Statistics
 from mrflow.runtime.operators.join.reducer import How as How
@@ -88,7 +88,7 @@ class Node:
                 yield name, value
 
     def column(self, name: str) -> Column:
-        return Column(name, self.schema[name])
+        return column(name, self.schema[name])
 
     def noting(self, note: str) -> Self:
         return self if note in self.notes else replace(self, notes=(*self.notes, note))
@@ -429,7 +429,7 @@ class Keep(Node):
 def passing(node: Node, names: Iterable[str] | None = None) -> tuple[tuple[str, Expr], ...]:
     """The columns of a `Project` that hands on these columns of a node, or all of them."""
     schema = node.schema if names is None else node.schema.select(names)
-    return tuple((f.name, Column(f.name, f.type)) for f in schema)
+    return tuple((f.name, column(f.name, f.type)) for f in schema)
 
 
 def narrowed(node: Node, names: Iterable[str]) -> Node:

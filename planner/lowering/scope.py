@@ -18,7 +18,7 @@ from mrflow.runtime import functions as builtins
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Bag, OpenTuple, Schema, Tuple
 from mrflow.runtime.expressions.internal import fields_from
-from mrflow.runtime.expressions.tree import Column, Expr, get_field
+from mrflow.runtime.expressions.tree import Column, Expr, column, get_field
 
 _WIDEST_RANGE = 10_000
 _LAST_POSITION = 2**31 - 1
@@ -46,7 +46,7 @@ class Row:
     @staticmethod
     def of_columns(owner: str, schema: Schema, columns: Iterable[str] | None = None) -> Row:
         held = zip(schema, schema.names if columns is None else columns, strict=True)
-        fields = {f.name: Column(name, f.type) for f, name in held}
+        fields = {f.name: column(name, f.type) for f, name in held}
         return Row(owner, {}, *fields.values()) if is_open(schema) else Row(owner, fields)
 
     @staticmethod

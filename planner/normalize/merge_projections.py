@@ -34,7 +34,8 @@ def _merge(node: Node, facts: Facts) -> Node:
         columns = tuple((name, in_terms_of_input(expr, below)) for name, expr in node.columns)
         site = node.site if below.movable else below.site
         node = replace(node, input=below.input, columns=columns, site=site)
-    return node.input if node.columns == passing(node.input) else node
+    same = node.schema.names == node.input.schema.names and node.columns == passing(node.input)
+    return node.input if same else node
 
 
 def _can_merge(above: Project, below: Project) -> bool:

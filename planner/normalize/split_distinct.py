@@ -3,18 +3,21 @@
 Before: Group(host; DISTINCT BAG(user))
 After:  Group(host, user) -> Group(host; BAG(user))
 
-With other measures beside it, the upper group takes a union of those rows and the plain ones.
+With other measures beside it, the upper group takes a union of those rows and the plain ones. A tag
+says which measure a row is for, and values of one type share a column, so the union stays narrow.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import count
 
 from mrflow.planner.nodes import Group, Measure, Node, Placement, Project, Union, passing
 from mrflow.planner.normalize.views import CollectDistinct, View
 from mrflow.planner.plan import Plan
-from mrflow.runtime.core.types import BOOLEAN
+from mrflow.runtime.core.types import LONG, Type
 from mrflow.runtime.expressions.aggregates.base import Collect
-from mrflow.runtime.expressions.tree import Column, Expr, Literal, MakeTuple, only_if
+from mrflow.runtime.expressions.tree import Column, Expr, Literal, MakeTuple, all_of, only_if
+from mrflow.runtime.functions import Env, compare
 
 
 def has_distinct(plan: Plan) -> bool:
@@ -39,43 +42,53 @@ def _split(group: Group, names: Iterator[str]) -> Group:
         group = replace(group, order=())  # Distinct values come in none.
     plain = [key.name for key in group.order]
     columns = dict(passing(group.input, [*group.keys, *plain]))
-    distinct: list[list[str]] = []
+    tag = Column(next(names), LONG)
+    slots: dict[tuple[int, Type], Column] = {}
+    distinct: list[dict[Column, Column]] = []  # For each such measure, the column in each slot.
 
-    def computed(value: Expr, part: list[str]) -> Column:
-        part.append(next(names))
-        columns[part[-1]] = value
-        return Column(part[-1], value.type)
+    def computed(value: Expr) -> Column:
+        columns[name := next(names)] = value
+        return Column(name, value.type)
+
+    def in_slot(value: Expr) -> Column:
+        own, place = computed(value), (len(distinct[-1]), value.type)
+        slots[place] = slots.get(place) or own
+        distinct[-1][slots[place]] = own
+        return slots[place]
 
     measures = []
     for measure in group.measures:
         if not isinstance(measure.aggregate, CollectDistinct):
-            measures.append(replace(measure, argument=computed(measure.argument, plain)))
+            measures.append(replace(measure, argument=(own := computed(measure.argument))))
+            plain.append(own.name)
             continue
         view = View.of(measure.argument)
         assert isinstance(view.element, MakeTuple)
-        distinct.append([])
-        values = tuple(computed(view.guarded(value), distinct[-1]) for value in view.element.values)
+        distinct.append({})
+        values = tuple(in_slot(view.guarded(value)) for value in view.element.values)
+        tests = [] if alone else [compare("==", tag, Literal(len(distinct), LONG), Env())]
+        tests += [] if view.present is None else [in_slot(view.present)]
         argument: Expr = MakeTuple(view.element.names, values)
-        if view.present is not None or not alone:
-            present = computed(view.present or Literal(True, BOOLEAN), distinct[-1])
-            argument = only_if(present, argument)
+        argument = only_if(all_of(tuple(tests)), argument) if tests else argument
         measures.append(Measure(measure.name, Collect(measure.aggregate.bag), argument))
 
     rows = Project(group.input, tuple(columns.items()), site=group.site, alias=group.input.alias)
     placement = Placement(keys=group.keys if alone and group.keys else None)
-    parts: list[Node] = [
-        Group(rows, (*group.keys, *part), placement=placement, site=group.site) for part in distinct
+    parts = [
+        Group(rows, (*group.keys, *(c.name for c in own.values())), (), placement, site=group.site)
+        for own in distinct
     ]
-    if not alone:
-        parts = [_padded(part, part.schema.names, rows) for part in parts]
-        parts += [_padded(rows, (*group.keys, *plain), rows)] if plain else []
-        parts = [Union(tuple(parts), site=group.site)]
-    return replace(group, input=parts[0], measures=tuple(measures))
+    if alone:
+        return replace(group, input=parts[0], measures=tuple(measures))
+    keys = [rows.column(key) for key in group.keys]
+    shared = dict.fromkeys([*keys, *map(rows.column, plain), tag, *slots.values()])
 
+    def padded(node: Node, given: Mapping[Column, Expr]) -> Node:
+        values = {key: key for key in keys} | dict(given)
+        pairs = ((each.name, values.get(each) or Literal(None, each.type)) for each in shared)
+        return Project(node, tuple(pairs), site=group.site)
 
-def _padded(node: Node, names: tuple[str, ...], like: Node) -> Node:
-    columns = tuple(
-        (f.name, Column(f.name, f.type) if f.name in names else Literal(None, f.type))
-        for f in like.schema
-    )
-    return Project(node, columns, site=node.site)
+    tagged = zip(count(1), parts, distinct)
+    united = [padded(part, {**own, tag: Literal(number, LONG)}) for number, part, own in tagged]
+    united += [padded(rows, {c: c for c in map(rows.column, plain)})] if plain else []
+    return replace(group, input=Union(tuple(united), site=group.site), measures=tuple(measures))

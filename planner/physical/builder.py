@@ -79,9 +79,10 @@ class Builder(Facts):
         self._rows[node] = list(map(_shared, rows)) if self.is_shared(node) else rows
 
     def united(self, union: n.Union) -> Rows:
-        """Each branch gets its own copy of the later steps, so branches that multiply are ended."""
+        """Each branch gets its own copy of the later steps, so many are ended, scans aside."""
         rows = [branch for part in union.parts for branch in self.rows(part)]
-        if len(rows) - len({branch.fragment for branch in rows}) > thresholds.most_branches:
+        scans = {branch.fragment for branch in rows if branch.fragment.phase == "map"}
+        if len(rows) - len(scans) > thresholds.most_branches:
             return [self.reread(rows)]
         return rows
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import field, fields, replace
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import polars as pl
@@ -438,3 +438,13 @@ def substitute(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
         return done[old]
 
     return visit(expr)
+
+
+@lru_cache(maxsize=1 << 14)
+def _column(name: str, type_: Type, _: int) -> Column:
+    return Column(name, type_)
+
+
+def column(name: str, type_: Type) -> Column:
+    """One object for all the steps that hand a column on, so that what it derives is shared."""
+    return _column(name, type_, id(type_))

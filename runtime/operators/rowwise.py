@@ -70,7 +70,7 @@ class Project(_Evaluating):
             frame = batch.frame
             result = self.evaluate(batch, prepared, context) if dtypes else Evaluated(frame, None)
             columns = [
-                frame[expr.name].alias(name)
+                _renamed(frame.get_column(expr.name), name)
                 if isinstance(expr, Column)
                 else result.frame[name].cast(dtypes[name])  # An all-null result has no type yet.
                 for name, expr in self.columns
@@ -85,6 +85,10 @@ class Project(_Evaluating):
 
     def __str__(self) -> str:
         return f"Project({columns_text(self.columns)})"
+
+
+def _renamed(values: pl.Series, name: str) -> pl.Series:
+    return values if values.name == name else values.alias(name)
 
 
 def _makes_values(expr: Expr) -> bool:
