@@ -18,6 +18,7 @@ from mrflow.grammar.build.schemas import bare_word_as_type
 from mrflow.grammar.build.statements import StatementBuilder
 from mrflow.grammar.diagnostics import Diagnostic, reject
 from mrflow.grammar.expand.expander import Expander, MacroScope, read_source
+from mrflow.grammar.expand.remembered import Remembered
 from mrflow.grammar.lalr.reader import read_whole
 from mrflow.grammar.source import Source, Span
 from mrflow.grammar.syntax import Expr, Schema, Script
@@ -36,6 +37,7 @@ def parse(
     declared: Mapping[str, str] | None = None,
     errors: list[Diagnostic] | None = None,
     missing: set[str] | None = None,
+    remembered: Remembered | None = None,
 ) -> Script:
     """Parses a script, with its parameters filled in and its macros expanded.
 
@@ -56,7 +58,7 @@ def parse(
     }
     outermost.values.update(given)
     scope = MacroScope(outermost, inherited=macros or {})
-    statements = Expander(pig=pig, errors=errors).script(source, scope)
+    statements = Expander(pig=pig, errors=errors, remembered=remembered).script(source, scope)
     if not pig and errors is None:
         _refuse_misspelled(parameters or {}, evaluation)
     own = tuple(pair for pair in outermost.values.maps[0].items() if pair[0] not in given)

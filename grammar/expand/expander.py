@@ -22,6 +22,7 @@ from mrflow.grammar.build.statements import (
 from mrflow.grammar.diagnostics import Diagnostic, Rejected, reject, suggestion
 from mrflow.grammar.expand import commands
 from mrflow.grammar.expand.aliases import LocalAliases
+from mrflow.grammar.expand.remembered import Remembered
 from mrflow.grammar.lalr.reader import read_statement
 from mrflow.grammar.source import Source, Span
 from mrflow.grammar.syntax import Name, Statement
@@ -49,8 +50,15 @@ class MacroScope:
 
 
 class Expander:
-    def __init__(self, *, pig: bool, errors: list[Diagnostic] | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        pig: bool,
+        errors: list[Diagnostic] | None = None,
+        remembered: Remembered | None = None,
+    ) -> None:
         """Given a list for `errors`, it goes on after each."""
+        self._remembered = remembered
         self._errors = errors
         self._broken: set[str] = set()  # Macros, or `*` after an IMPORT that failed.
         self._pig = pig
@@ -72,6 +80,10 @@ class Expander:
         scanner = Scanner(text, scope.parameters)
         while True:
             rest = scanner.rest
+            if self._remembered and (known := self._remembered.at(rest, self._pig)):
+                scanner = Scanner(replace(rest, start=known[1]), scope.parameters)
+                yield known[0]
+                continue
             try:
                 if spliced := scanner.take_spliced_commands():
                     yield from self._written(spliced, scope)
@@ -79,6 +91,8 @@ class Expander:
                 if not (tree := read_statement(scanner, pig=self._pig)):
                     return
                 statement = StatementBuilder(tree, pig=self._pig).build()
+                if self._remembered:
+                    self._remembered.keep(rest, scanner.rest.start, self._pig, statement)
             except Rejected as rejected:
                 if self._errors is None or scope.in_macro:
                     raise

@@ -85,6 +85,8 @@ class Memory:
     ) -> list[Earlier]:
         from mrflow.planner.lowering.statements import Earlier
 
+        if not (self._names or self._settings):
+            return []
         wanted, own = set[str](), set(inputs)
         for statement in _flat(script.statements):
             wanted |= mentioned(statement) - own

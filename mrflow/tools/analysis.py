@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Diagnostic, Rejected
+from mrflow.grammar.expand.remembered import Remembered
 from mrflow.grammar.parser import parse
 from mrflow.grammar.source import Source, Span
 from mrflow.options import Options
@@ -17,6 +18,8 @@ from mrflow.runtime.core.types import Schema
 from mrflow.runtime.fs import listing
 from mrflow.session.memory import Memory
 from mrflow.session.preparation import is_pig
+
+_remembered = Remembered()
 
 
 @dataclass
@@ -56,6 +59,7 @@ def analysed(source: Source, options: Options, memory: Memory, inert: bool) -> A
             declared=memory.declared,
             errors=errors,
             missing=missing,
+            remembered=_remembered,
         )
         with listing.snapshot():
             warnings = lower(

@@ -25,7 +25,7 @@ from mrflow.tools import topics
 from mrflow.tools.analysis import Analysis, analysed
 from mrflow.tools.completion import completions
 
-_QUIET_SECONDS = 0.03  # Between a keystroke and a new analysis.
+_QUIET_SECONDS = 0.01  # Between a keystroke and a new analysis.
 _KINDS = {
     "path": types.CompletionItemKind.File,
     "field": types.CompletionItemKind.Field,

@@ -3,9 +3,11 @@
 After any `#` comments, the file is sections, each under a line that starts with `--- `:
 
     file NAME           an input
+    parquet NAME        an input, written here as CSV
     options             flags of `mrflow run`
     script
     as if large         has no text; the rules that are meant for large inputs apply
+    unchanged by RULE   has no text; the jobs must be the same with that rule off
     also with workers   has no text; the answers must match with worker processes too
 
 The others are answers. `pytest --regenerate` writes them under their headings, for review:
@@ -13,6 +15,7 @@ The others are answers. `pytest --regenerate` writes them under their headings, 
     plan                the optimized plan
     plan after RULE     the plan once that rule has last run
     jobs
+    jobs without RULE   which must differ from the jobs with it
     rows                standard output
     rows in any order   the same, with the lines after a CSV header sorted
     stored PATH         a file, or the parts of a folder joined
@@ -25,10 +28,12 @@ import re
 import shlex
 import tempfile
 from contextlib import chdir, contextmanager, nullcontext
+from dataclasses import replace
 from difflib import unified_diff
 from pathlib import Path
 from unittest import mock
 
+import polars as pl
 import pytest
 
 from mrflow.cli.commands import run as run_command
@@ -38,9 +43,10 @@ from mrflow.session.preparation import plans_of, prepare, tuning_of
 from tests.support.scripts import run_cli, write
 
 _HEADING = re.compile(r"^--- (.*)\n", re.MULTILINE)
-_GIVEN = re.compile(r"file .+|options|script|as if large|also with workers")
-_OF_THE_PLAN = re.compile(r"plan|plan after \w+|jobs")
+_GIVEN = re.compile(r"(file|parquet|unchanged by) .+|options|script|as if large|also with workers")
+_OF_THE_PLAN = re.compile(r"plan|plan after \w+|jobs|jobs without \w+")
 _OF_THE_RUN = re.compile(r"rows|rows in any order|stored .+|error")
+_NOTE = re.compile(r"\n *# .*")
 _WAYS = {
     "as it is": ["--workers", "0"],
     "with the optimizer off": ["--workers", "0", "--no-optimize"],
@@ -95,6 +101,9 @@ class Golden:
         ):
             files = {h[5:]: text for h, text in self.sections.items() if h.startswith("file ")}
             write(files | {self._script: self.sections["script"]})
+            for heading, text in self.sections.items():
+                if heading.startswith("parquet "):
+                    pl.read_csv(text.encode()).write_parquet(heading.removeprefix("parquet "))
             yield
 
     def _planned(self):
@@ -107,10 +116,23 @@ class Golden:
             del flags["watch"]
             source, options = script_and_options(flags)
             for plan in plans_of(prepare(source, options)):
-                for heading, value in _stages_of_planning(plan, tuning_of(options)).items():
+                stages = _stages_of_planning(plan, tuning_of(options))
+                stages |= self._without_rules(plan, tuning_of(options), stages["jobs"])
+                for heading, value in stages.items():
                     answers[heading] = answers.get(heading, "") + f"{value}".rstrip("\n") + "\n"
         assert set(headings) <= set(answers), f"only these can be given: {', '.join(answers)}"
         return {heading: answers[heading] for heading in headings}
+
+    def _without_rules(self, plan, tuning, jobs):
+        from mrflow.planner.compiler import compile_plan
+
+        found = {}
+        for heading in self.sections:
+            if named := re.fullmatch(r"(jobs without|unchanged by) (\w+)", heading):
+                found[heading] = compile_plan(plan, replace(tuning, disabled={named[2]}))
+                same = _NOTE.sub("", str(found[heading])) == _NOTE.sub("", str(jobs))
+                assert same == (named[1] == "unchanged by"), f"`--- {heading}` is untrue:\n{jobs}"
+        return found
 
     def _ran(self, way):
         headings = list(filter(_OF_THE_RUN.fullmatch, self.sections))
