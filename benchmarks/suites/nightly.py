@@ -63,6 +63,7 @@ def _nothing_new(bench: Bench) -> dict[str, Command]:
     return {
         "10,000 cached files": run({"data": files}, f"--cache={cache}"),
         "one file": run({"data": single}),
+        "the listing": ["sh", "-c", f"ls -l {shlex.quote(str(files))} > /dev/null"],
     }
 
 

@@ -60,6 +60,8 @@ def field_of(tuples: _Values, names: Sequence[str], name: str) -> _Values:
 
 def pick(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     """These columns of a frame, without the cost of a query, and with its height even if none."""
+    if (names := list(names)) == frame.columns:
+        return frame
     columns = [frame.get_column(name) for name in names]
     return pl.DataFrame(columns) if columns else pl.DataFrame(height=frame.height)
 

@@ -15,7 +15,10 @@ _MOST_PINNED_BATCHES = 6
 
 def size_of(frame: pl.DataFrame) -> int:
     views = sum(dtype == pl.String or dtype == pl.Binary for dtype in frame.dtypes)
-    return int(frame.estimated_size()) + max(1, views * _VIEW_BYTES) * frame.height
+    # A frame reports just once a value that Polars holds once for all rows. Its columns do not.
+    varying = any(map(_may_have_text, frame.dtypes))
+    size = sum(c.estimated_size() for c in frame) if varying else frame.estimated_size()
+    return int(size) + max(1, views * _VIEW_BYTES) * frame.height
 
 
 def concat(frames: list[pl.DataFrame], contiguous: bool = True) -> pl.DataFrame:
@@ -37,7 +40,7 @@ def coalesced(frames: Iterable[pl.DataFrame], size: int | None = None) -> Iterat
 
 def sliced(frame: pl.DataFrame, size: int | None = None) -> Iterator[pl.DataFrame]:
     slices = size_of(frame) // (size or 2 * thresholds.batch_bytes) + 1
-    if slices == 1:
+    if slices == 1 or frame.height == 1:
         yield from [frame] if frame.height else ()
         return
     step = max(1, -(-frame.height // slices))

@@ -46,7 +46,7 @@ class File(NamedTuple):
     def of(entry: storage.Entry, root: int, alias: str | None) -> File:
         file = File(entry.path, entry.size, entry.stamp, root, alias, entry.version)
         live = not storage.is_url(file.path) and time.time() - int(file.stamp) / 1e9 < _LIVE_SECONDS
-        return file._replace(ends=file._checksum_of_ends()) if live else file
+        return File(*file[:6], file._checksum_of_ends()) if live else file
 
     @property
     def name(self) -> str:

@@ -22,6 +22,7 @@ from mrflow.runtime.shuffle.files import Block, Segment, blocks_of, read_blocks
 from mrflow.runtime.shuffle.partitioned import Choose, PartitionedWriter
 from mrflow.runtime.shuffle.spills import spill, spill_path, spilled_blocks
 
+_FEWEST_SAMPLED, _SAMPLE_BYTES = 8, 16 << 20
 _SAMPLED_BLOCKS = 48
 _MOST_PARTS = 128
 _LARGEST_PIECE = 64 << 20
@@ -64,17 +65,19 @@ class Rows:
         return found
 
     def sample(self, count: int) -> pl.DataFrame:
-        """About `count` rows spread evenly, from a bounded number of blocks."""
+        """About `count` rows spread evenly, or fewer if they are huge, from a few blocks."""
+        count = min(count, max(_FEWEST_SAMPLED, _SAMPLE_BYTES * self.count // max(1, self.bytes)))
+        places = min(count, _SAMPLED_BLOCKS)
         if not self._blocks:
             frame = self.load()
             return frame.gather_every(max(1, frame.height // count))
         ends = list(accumulate(block.rows for block in self._blocks))
-        spots = ((2 * n + 1) * self.count // (2 * _SAMPLED_BLOCKS) for n in range(_SAMPLED_BLOCKS))
+        spots = ((2 * n + 1) * self.count // (2 * places) for n in range(places))
         hits = Counter(bisect_right(ends, spot) for spot in spots)
         frames = read_blocks([self._blocks[n] for n in hits])
         sample = Buffer()
         for frame, times in zip(frames, hits.values(), strict=True):
-            step = frame.height * _SAMPLED_BLOCKS // (count * times)
+            step = frame.height * places // (count * times)
             sample.add(frame.gather_every(max(1, step)))
         return sample.take()
 

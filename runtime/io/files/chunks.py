@@ -176,8 +176,9 @@ def _ranged(file: File, start: int, end: int, size: int) -> Iterator[Chunk]:
         data = file.read_range(first, stop - first)
         if len(data) > thresholds.max_record:
             _check_last_line(file, data, first)
-        yield Chunk(file, _ended(data), start, None) if start else _first(file, data)
-        start = stop
+        chunk = Chunk(file, _ended(data), start, None) if start else _first(file, data)
+        start, data = stop, b""  # The chunk may have a copy, and a line may be huge.
+        yield chunk
 
 
 def _check_last_line(file: File, data: bytes, offset: int) -> None:

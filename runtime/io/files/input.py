@@ -110,8 +110,11 @@ class FileInput(Input):
         return conjuncts(own) if own is not None and self.reader.columnar else ()
 
     def size(self) -> int | None:
-        files = self._as_planned
-        return None if files is None else sum(map(self.reader.weigh, files))
+        return None if self._as_planned is None else self._size
+
+    @cached_property
+    def _size(self) -> int:
+        return sum(map(self.reader.weigh, self._as_planned or ()))
 
     def statistics(self, columns: Sequence[str]) -> Statistics | None:
         from mrflow.runtime.io.file_statistics import of_files

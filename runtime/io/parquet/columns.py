@@ -18,12 +18,13 @@ from mrflow.runtime.data import dictionaries
 from mrflow.runtime.data.kernels import pages
 from mrflow.runtime.data.kernels.arrow import Memory
 from mrflow.runtime.data.kernels.pages import Page, Selection, Table
-from mrflow.runtime.data.kernels.thrift import FALSE, I32, STRUCT, Struct, key, read_struct
+from mrflow.runtime.data.kernels.thrift import FALSE, I32, STRUCT, Struct, key
 from mrflow.runtime.io.dtypes import converted
 from mrflow.runtime.io.parquet import footer as fields
+from mrflow.runtime.io.parquet.headers import Read, headers, verified
 
 # Of a page's header, and of its part for each kind of page.
-_UNPACKED_BYTES, PAGE_BYTES = key(2, I32), key(3, I32)
+_UNPACKED_BYTES = key(2, I32)
 _DATA, _DICTIONARY, _DATA_V2 = key(5, STRUCT), key(7, STRUCT), key(8, STRUCT)
 _COUNT, _ENCODING, _LEVEL_ENCODING = key(1, I32), key(2, I32), key(3, I32)
 _V2_ENCODING, _V2_LEVEL_BYTES, _V2_REPETITION_BYTES = key(4, I32), key(5, I32), key(6, I32)
@@ -91,7 +92,9 @@ def kind_of(column: fields.Column, dtype: pl.DataType, type_: Type) -> Kind | No
 class Stored:
     """A page as it lies in the file."""
 
-    def __init__(self, kind: Kind, codec: int, header: Struct, body: memoryview) -> None:
+    def __init__(
+        self, kind: Kind, codec: int, header: Struct, body: Callable[[], memoryview]
+    ) -> None:
         self.kind, self._codec, self._header, self._body = kind, codec, header, body
         self._details: Struct = header.get(_DATA) or header.get(_DATA_V2) or header[_DICTIONARY]
         self.rows: int = self._details[_COUNT]
@@ -128,7 +131,7 @@ class Stored:
 
     def _unpacked(self, plain: int) -> Memory:
         """So many bytes at its start were never compressed."""
-        size, body = self._header[_UNPACKED_BYTES], self._body
+        size, body = self._header[_UNPACKED_BYTES], verified(self._header, self._body())
         if not 0 <= plain <= min(size, len(body)):
             raise ValueError("a page is damaged")
         memory = Memory(size)
@@ -159,17 +162,15 @@ class Stored:
         return table
 
 
-def stored_pages(kind: Kind, chunk: Struct, data: bytes, at: int, end: int) -> list[Stored] | None:
+def stored_pages(kind: Kind, chunk: Struct, read: Read) -> list[Stored] | None:
     """The data pages of a chunk. None if some are of a rare kind."""
-    found, dictionary, view = [], None, memoryview(data)
+    found, dictionary = [], None
     if chunk[_CODEC] not in _CODECS:
         return None
-    while at < end:
-        header, body = read_struct(data, at)
-        at = body + max(0, header[PAGE_BYTES])
-        if at > end or not (_DATA in header or _DATA_V2 in header or _DICTIONARY in header):
+    for header, start, end in headers(read, *fields.extent(chunk)):
+        if not (_DATA in header or _DATA_V2 in header or _DICTIONARY in header):
             return None
-        page = Stored(kind, chunk[_CODEC], header, view[body:at])
+        page = Stored(kind, chunk[_CODEC], header, partial(read, start, end))
         if not page.is_usual:
             return None
         if _DICTIONARY in header:

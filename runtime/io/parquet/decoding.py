@@ -2,37 +2,33 @@
 
 from __future__ import annotations
 
-import io
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from itertools import product
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate
+from math import inf
 from typing import Any
-from zlib import crc32
 
 import polars as pl
 
 from mrflow.runtime.core.errors import BindError, RunError
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import JSON, NULL, Schema, Type, holds_vector, leaves, with_leaves
-from mrflow.runtime.data.kernels.thrift import I32, I64, STRUCT, Struct, key, read_struct
+from mrflow.runtime.data.kernels.arrow import Memory
+from mrflow.runtime.data.kernels.thrift import I64, STRUCT, Struct, key
 from mrflow.runtime.expressions.tree import Expr
+from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.dtypes import column_type, converted
 from mrflow.runtime.io.parquet import footer as fields
-from mrflow.runtime.io.parquet.columns import (
-    PAGE_BYTES,
-    FlatColumn,
-    Kind,
-    Stored,
-    kind_of,
-    stored_pages,
-)
+from mrflow.runtime.io.parquet.columns import FlatColumn, Kind, Stored, kind_of, stored_pages
 from mrflow.runtime.io.parquet.footer import AS_JSON, AS_TEXT, Column, Footer, Group, Layout
+from mrflow.runtime.io.parquet.headers import PAGE_CHECKSUM, headers, verified
 
 _UNENCODED, _ALWAYS_NULL = key(1, I64), key(11, STRUCT)
-_PAGE_CHECKSUM = key(4, I32)  # Of a page header.
 # Bytes in memory by physical type, where they are not 8.
 _WIDTHS = {fields.BOOLEAN: 1, fields.BYTE_ARRAY: 16, fields.FIXED: 16}
 
@@ -161,29 +157,26 @@ def _marked(type_: Type, column: Column) -> Type:
 
 
 class Chunks:
-    """The bytes of some columns of some row groups, which all have one shape."""
+    """Some columns of some row groups, which all have one shape."""
 
     def __init__(self, groups: Sequence[tuple[Source, Group]], names: Sequence[str]) -> None:
         self._shape = shape = groups[0][0].shape
-        self._groups = [group for _, group in groups]
-        self._data = _read([(source.file, shape.chunks(group, names)) for source, group in groups])
-        self._places: dict[str, list[list[slice]]] = {name: [] for name in names}
-        pages: dict[str, list[Stored]] = {name: [] for name in names if shape.kinds[name]}
-        at = 0
-        for group, name in product(self._groups, names):
-            self._places[name].append([])
-            for chunk in shape.chunks(group, [name]):
-                start, end = fields.extent(chunk)
-                start, at = at, at + end - start
-                self._places[name][-1].append(slice(start, at))
-                _verify_pages(self._data, start, at)
-                if name in pages and (kind := shape.kinds[name]):
-                    own = stored_pages(kind, chunk, self._data, start, at) or []
-                    pages[name] += own
-                    if sum(page.rows for page in own) != group.rows:
-                        del pages[name]
-        self.flat = {name: FlatColumn(name, own) for name, own in pages.items()}
-        self.rest = [name for name in names if name not in pages]
+        self._groups = [(g, _Fetched(source.file, shape.chunks(g, names))) for source, g in groups]
+        self.flat: dict[str, FlatColumn] = {}
+        for name in names:
+            if (kind := shape.kinds[name]) and (pages := self._pages(name, kind)):
+                self.flat[name] = FlatColumn(name, pages)
+        self.rest = [name for name in names if name not in self.flat]
+
+    def _pages(self, name: str, kind: Kind) -> list[Stored] | None:
+        pages: list[Stored] = []
+        for group, fetched in self._groups:
+            [chunk] = self._shape.chunks(group, [name])
+            own = stored_pages(kind, chunk, fetched.read) or []
+            if sum(page.rows for page in own) != group.rows:
+                return None
+            pages += own
+        return pages
 
     def decode_rest(self, start: int, rows: int) -> pl.DataFrame:
         """Has Polars decode the columns that are not flat."""
@@ -202,33 +195,39 @@ class Chunks:
     def _file(self) -> bytes:
         """A Parquet file of those columns."""
         layout = Layout((self._shape.columns[n].elements for n in self.rest), statistics=False)
-        view, parts = memoryview(self._data), []
-        for number, group in enumerate(self._groups):
-            layout.add(group.rows, self._shape.chunks(group, self.rest))
-            parts += [view[place] for name in self.rest for place in self._places[name][number]]
+        parts = []
+        for group, fetched in self._groups:
+            layout.add(group.rows, chunks := self._shape.chunks(group, self.rest))
+            for start, end in map(fields.extent, chunks):
+                parts.append(whole := fetched.read(start, end))
+                for header, at, stop in headers(partial(_part, whole), 0, end - start):
+                    if PAGE_CHECKSUM not in header:  # A writer gives every page one, or none.
+                        break
+                    verified(header, whole[at:stop])
         return b"".join([fields.MAGIC, *parts, layout.footer()])
 
 
-def _read(wanted: Sequence[tuple[File, Sequence[Struct]]]) -> bytes:
-    """The chunks of some files, one after another."""
-    reads = [(file, fields.ranges(chunks)) for file, chunks in wanted if chunks]
-    if not all(0 <= start <= end <= file.size for file, ranges in reads for start, end in ranges):
-        raise ValueError("its footer points outside it")
-    # The chunks are read into their places, and `getvalue` hands over the buffer without a copy.
-    buffer = io.BytesIO(bytes(sum(end - start for _, ranges in reads for start, end in ranges)))
-    with buffer.getbuffer() as view:
-        at = 0
-        for file, ranges in reads:
-            at += file.read_into(ranges, view[at:])
-    return buffer.getvalue()
+def _part(whole: memoryview, start: int, end: int) -> memoryview:
+    return whole[start:end]
 
 
-def _verify_pages(data: bytes, at: int, end: int) -> None:
-    """Of one chunk. A writer gives every page a checksum, or none."""
-    while at < end:
-        header, body = read_struct(data, at)
-        if (checksum := header.get(_PAGE_CHECKSUM)) is None:
-            return
-        at = body + max(0, header[PAGE_BYTES])
-        if crc32(memoryview(data)[body:at]) != checksum & 0xFFFFFFFF:
-            raise ValueError("a page does not match its checksum")
+class _Fetched:
+    """The bytes of some chunks. Large local ones are read only page by page, as they are needed."""
+
+    def __init__(self, file: File, chunks: Sequence[Struct]) -> None:
+        self._file, self._ranges = file, sorted(fields.ranges(chunks))
+        if not all(0 <= start <= end <= file.size for start, end in self._ranges):
+            raise ValueError("its footer points outside it")
+        self._places = [0, *accumulate(end - start for start, end in self._ranges)]
+        self._whole: memoryview | None = None
+        size = self._places[-1]
+        if size and (size <= thresholds.parquet_batch_bytes or storage.is_url(file.path)):
+            self._whole = Memory(size).view()
+            file.read_into(self._ranges, self._whole)
+
+    def read(self, start: int, end: int) -> memoryview:
+        if self._whole is None:
+            return memoryview(self._file.read_range(start, end - start))
+        index = bisect_right(self._ranges, (start, inf)) - 1
+        at = self._places[index] + start - self._ranges[index][0]
+        return self._whole[at : at + end - start]

@@ -41,6 +41,8 @@ class Text(RecordReader):
             return block.rows(pl.DataFrame(height=len(lines)), numbers)
         (field,) = self.schema
         rows = block.rows(lines.alias(field.name).to_frame(), numbers)
+        if field.type == STRING:
+            return rows
         column = Column(field.name, field.type)
         frame, failed, rejected = convert_frame(rows.frame, [column], rows.locate)
         if failed is not None:

@@ -75,6 +75,7 @@ def chance(request, monkeypatch):
     chance = random.Random(request.node.name)
     monkeypatch.setattr(thresholds, "coded_rows", 1)
     monkeypatch.setattr(thresholds, "batch_bytes", chance.choice([20_000, 4 << 20]))
+    monkeypatch.setattr(thresholds, "parquet_batch_bytes", chance.choice([50_000, 16 << 20]))
     return chance
 
 
