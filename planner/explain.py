@@ -26,6 +26,7 @@ from mrflow.planner.plan import Derived, Plan, describe
 from mrflow.planner.properties.estimates import Estimate, estimate_of
 from mrflow.planner.spellings import spellings
 from mrflow.runtime.data.batches import spelling
+from mrflow.runtime.expressions.tree import all_of
 
 
 class Step(NamedTuple):
@@ -133,7 +134,10 @@ def _estimated_rows() -> Remark:
         changes = isinstance(operator, Scan | ByKey | Join) or (
             isinstance(operator, Map) and isinstance(operator.logical, Filter | Flatten)
         )
-        if not changes or (estimate := estimates[operator.logical]) is None:
+        node = operator.logical
+        if isinstance(node, Load) and node.predicate and node.source.applied(node.predicate):
+            node = Filter(node, all_of(node.source.applied(node.predicate)))
+        if not changes or (estimate := estimates[node]) is None:
             return ""
         rows = round(float(f"{estimate.rows:.2g}"))
         return f"  ~{rows:,} row{'s' * (rows != 1)}"

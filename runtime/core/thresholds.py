@@ -16,6 +16,7 @@ class Thresholds:
     max_record = 64 << 20  # Bytes. A longer record is refused.
     json_sample_bytes = 1 << 20  # What a schema is inferred from.
     json_read_bytes = 1 << 18  # Of one read of a JSON document.
+    paged_rows = 16_384  # From which each of several row groups is decoded page by page.
     coded_rows = 4096  # From which a batch is worked on by the codes of its dictionaries.
     parquet_batch_bytes = 16 << 20  # Decoding part of a row group costs more for each row.
     kernel_copy_bytes = 1 << 20  # The system copies a part of this size for us.

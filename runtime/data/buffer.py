@@ -16,7 +16,7 @@ _MOST_PINNED_BATCHES = 6
 def size_of(frame: pl.DataFrame) -> int:
     views = sum(dtype == pl.String or dtype == pl.Binary for dtype in frame.dtypes)
     # A frame reports just once a value that Polars holds once for all rows. Its columns do not.
-    varying = any(map(_may_have_text, frame.dtypes))
+    varying = has_text(frame)
     size = sum(c.estimated_size() for c in frame) if varying else frame.estimated_size()
     return int(size) + max(1, views * _VIEW_BYTES) * frame.height
 
@@ -76,7 +76,7 @@ class Buffer:
         self.frames.append(frame)
         self.bytes += size_of(frame)
         self.rows += frame.height
-        if not self._compacting or not any(map(_may_have_text, frame.dtypes)):
+        if not self._compacting or not has_text(frame):
             return
         # A few filtered strings keep their whole batch alive, which no size reports.
         for column in frame:
@@ -91,6 +91,10 @@ class Buffer:
         frames, self.frames, self._pinned = self.frames, [], {}
         self.bytes = self.rows = self._owned = self._owned_bytes = 0
         return concat(frames, contiguous)
+
+
+def has_text(frame: pl.DataFrame) -> bool:
+    return any(map(_may_have_text, frame.dtypes))
 
 
 def _may_have_text(dtype: pl.DataType) -> bool:

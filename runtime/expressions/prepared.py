@@ -21,7 +21,7 @@ class Prepared:
         parts = list(walk(*outputs.values()))
         of_text = any(isinstance(part, Column) and part.type == STRING for part in parts)
         self._texts: list[str] = []  # What it reads, if that has text and nothing can fail.
-        if of_text and all(expr.movable for expr in outputs.values()):
+        if of_text and all(expr.movable and not expr.warns for expr in outputs.values()):
             self._texts = sorted({name for expr in outputs.values() for name in expr.columns})
         self._queries: dict[int, Query] = {}  # The names that one adds depend on the frame's width.
 

@@ -134,7 +134,8 @@ class Evaluator:
 
     def _is_confined(self, call: Call) -> bool:
         """One that is used again runs on all rows if that does no harm, and so runs just once."""
-        return call.function.eager and not (call.movable and call in self._shared)
+        harmless = call.movable and not call.warns
+        return call.function.eager and not (harmless and call in self._shared)
 
     def live(self) -> pl.Expr | None:
         """The rows that reach this point and have not failed; None for all of them."""

@@ -79,6 +79,11 @@ class Expr:
         """Whether the same row could give another value, or leave a trace, if evaluated again."""
         return any(child.volatile for child in self.children)
 
+    @cached_property
+    def warns(self) -> bool:
+        """Whether it may count warnings, and so must not see rows that stand for others."""
+        return any(child.warns for child in self.children)
+
     @property
     def movable(self) -> bool:
         """Whether it may be evaluated on more or fewer rows than the script says."""
@@ -180,6 +185,7 @@ class Function:
     can_fail: bool = False
     eager: bool = False
     volatile: bool = False
+    warns: bool = False
     # The kernel mentions an argument several times, so the arguments are computed first.
     rereads: bool = False
     # The result is a tuple, and the kernel may be told in a last option which fields to make.
@@ -201,6 +207,10 @@ class Call(Expr):
     @cached_property
     def volatile(self) -> bool:
         return self.function.volatile or any(a.volatile for a in self.arguments)
+
+    @cached_property
+    def warns(self) -> bool:
+        return self.function.warns or any(a.warns for a in self.arguments)
 
     def evaluate(self, scope: Evaluator) -> pl.Expr:
         function = self.function

@@ -131,10 +131,11 @@ def _apply(
     eager: bool = False,
     can_fail: bool = False,
     rereads: bool = False,
+    warns: bool = False,
 ) -> Expr:
     template = f"CAST({{}} AS {verbatim(to)})"
     function = Function(
-        "cast", kernel, options, can_fail, eager, rereads=rereads, template=template
+        "cast", kernel, options, can_fail, eager, warns=warns, rereads=rereads, template=template
     )
     return call(function, [expr], to, env)
 
@@ -150,9 +151,10 @@ def _convert_scalar(expr: Expr, to: Type, env: Env) -> Expr | None:
     if source == JSON:
         return _apply(kernels.from_json, expr, to, env, to, eager=True, can_fail=to != STRING)
     if source == UNTYPED or (source == STRING and env.pig and to != JSON):
-        can_fail = kernels.junk_fails(to)
+        fails = kernels.junk_fails(to)
+        flags = {"eager": True, "can_fail": fails, "warns": not fails}
         options = (to, env.zone, source == STRING)
-        return _apply(kernels.from_pig_text, expr, to, env, *options, eager=True, can_fail=can_fail)
+        return _apply(kernels.from_pig_text, expr, to, env, *options, **flags)
     if source == STRING:
         return _apply(kernels.from_text, expr, to, env, to, eager=True, can_fail=True)
     if to == UNTYPED or (to == STRING and env.pig):

@@ -202,10 +202,10 @@ def _restores(stored: Type, wanted: Type) -> bool:
 def convert(rows: Rows, conversions: dict[str, Expr], bad: BadRecords) -> Rows:
     """From the file's columns to the script's, without the rows on which a cast fails."""
     if all(isinstance(value, Column) and value.name == n for n, value in conversions.items()):
-        return Rows(pick(rows.frame, conversions), rows.locate, rows.file)
+        return replace(rows, frame=pick(rows.frame, conversions))
     result = evaluate(rows.frame, conversions)
     if result.failed is None:
-        return Rows(result.frame, rows.locate, rows.file)
+        return replace(rows, frame=result.frame)
     bad.add(
         BadRecord(r.cause, rows.locate(r.row), r.detail, hint=r.hint) for r in result.rejections
     )

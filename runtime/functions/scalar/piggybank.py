@@ -81,7 +81,7 @@ def _bind_xpath(env: Env, xml: Expr, path: str) -> Expr:
         etree.XPath(query)(etree.Element("trial"))
     except etree.XPathError as error:
         raise BindError(f"{path!r} is not an XPath expression: {error}") from None
-    return call(Function("XPath", _found, (query,), eager=True), [xml], STRING, env)
+    return call(Function("XPath", _found, (query,), eager=True, warns=True), [xml], STRING, env)
 
 
 def _found(texts: pl.Series, query: str) -> pl.Series:

@@ -17,6 +17,8 @@ from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import STRING, Field, Schema
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch, Place, pick
+from mrflow.runtime.data.buffer import has_text
+from mrflow.runtime.data.packed import compacted
 from mrflow.runtime.expressions.tree import Expr, conjuncts
 from mrflow.runtime.fs import manifest, storage
 from mrflow.runtime.fs.file import File
@@ -32,6 +34,7 @@ from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
 from mrflow.runtime.io.statistics import Statistics
 
 PATH = "path"
+_FEW_ROWS = 16_384
 _OPENING = 16 << 10  # Opening a file costs as much as reading this many bytes.
 _NO_KEYS = Schema(())
 
@@ -238,15 +241,23 @@ class FileInput(Input):
 
 
 def _joined(batches: Iterable[Rows]) -> Iterator[Rows]:
-    """Leaves out empty batches and joins those of small files, as each batch has a fixed cost."""
+    """Leaves out empty batches and joins small ones, as each batch has a fixed cost."""
     held: list[Rows] = []
     weight = 0
     for rows in batches:
         if not rows.frame.height:
             continue
+        if rows.sparse and rows.frame.height < _FEW_ROWS:
+            # A few texts would keep all the pages that they came from.
+            rows = replace(rows, frame=compacted(rows.frame)) if has_text(rows.frame) else rows
+            weight += int(rows.frame.estimated_size()) + BLOCK_SIZE // 16
+        elif isinstance(rows.file, File) and rows.file.size < BLOCK_SIZE // 8:
+            weight += int(rows.frame.estimated_size()) + _OPENING
+        else:
+            yield from [_join(held), rows] if held else [rows]
+            held, weight = [], 0
+            continue
         held.append(rows)
-        small = isinstance(rows.file, File) and rows.file.size < BLOCK_SIZE // 8
-        weight += int(rows.frame.estimated_size()) + _OPENING if small else BLOCK_SIZE
         if weight >= BLOCK_SIZE:
             yield _join(held)
             held, weight = [], 0

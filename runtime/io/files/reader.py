@@ -56,6 +56,7 @@ class Rows:
     frame: pl.DataFrame
     locate: Locate
     file: File | Callable[[], Runs]
+    sparse: bool = False  # A filter has left few of the rows that were read for it.
 
     def runs(self) -> Runs:
         return [(self.file, self.frame.height)] if isinstance(self.file, File) else self.file()

@@ -163,7 +163,9 @@ class Chunks:
         self._shape = shape = groups[0][0].shape
         self._groups = [(g, _Fetched(source.file, shape.chunks(g, names))) for source, g in groups]
         self.flat: dict[str, FlatColumn] = {}
-        for name in names:
+        # For many small row groups, one call to Polars costs less than our work on each page.
+        rows = sum(group.rows for _, group in groups) // len(groups)
+        for name in names if len(groups) == 1 or rows >= thresholds.paged_rows else ():
             if (kind := shape.kinds[name]) and (pages := self._pages(name, kind)):
                 self.flat[name] = FlatColumn(name, pages)
         self.rest = [name for name in names if name not in self.flat]

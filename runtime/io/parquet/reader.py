@@ -114,7 +114,7 @@ class Parquet(TypedReader):
             conversions = self._conversions(source, request.columns)
             names = self._needed(source, request.columns)
             if shape not in selectors:
-                may_be_bad = any(value.can_fail for value in conversions.values())
+                may_be_bad = any(v.can_fail or v.warns for v in conversions.values())
                 may_be_bad |= not set(names).isdisjoint(shape.int96_columns)
                 selectors[shape] = Selector(request, conversions, not may_be_bad)
             for rows in decoded(batch, names, selectors[shape], extent):

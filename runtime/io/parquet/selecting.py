@@ -66,7 +66,12 @@ class Selector:
         by_columns: dict[frozenset[str], list[Expr]] = defaultdict(list)
         late = []
         for part in conjuncts(request.predicate) if request.predicate else ():
-            if early and (own := substitute(part, stored)).columns and own.movable:
+            if (
+                early
+                and part.movable
+                and (own := substitute(part, stored)).columns
+                and not own.warns
+            ):
                 by_columns[own.columns].append(own)
             else:
                 late.append(part)

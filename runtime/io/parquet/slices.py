@@ -52,8 +52,7 @@ def decoded(
     with blaming(*files):
         chunks = Chunks([(each.source, each.group) for each in slices], names)
         flat = chunks.flat
-        # Polars starts at the top of a row group for each part of it.
-        size = thresholds.parquet_batch_bytes if chunks.rest else 2 * thresholds.batch_bytes
+        size = thresholds.parquet_batch_bytes
         count = 1 if len(slices) > 1 else min(-(-weight // size), starts[-1])
         for start, end in pairwise(starts[-1] * n // count for n in range(count + 1)):
             for column in flat.values():
@@ -70,6 +69,7 @@ def decoded(
                 frame = pl.DataFrame(columns) if columns else others
                 file = files[0] if len(slices) == 1 else partial(runs, selection)
                 try:
-                    yield Rows(frame, partial(locate, start, selection), file)
+                    sparse = 4 * selection.count < end - start
+                    yield Rows(frame, partial(locate, start, selection), file, sparse)
                 finally:
                     dictionaries.forget()

@@ -74,6 +74,7 @@ def written(chance, path="in.parquet"):
 def chance(request, monkeypatch):
     chance = random.Random(request.node.name)
     monkeypatch.setattr(thresholds, "coded_rows", 1)
+    monkeypatch.setattr(thresholds, "paged_rows", chance.choice([1, 1, 1, 10**5]))
     monkeypatch.setattr(thresholds, "batch_bytes", chance.choice([20_000, 4 << 20]))
     monkeypatch.setattr(thresholds, "parquet_batch_bytes", chance.choice([50_000, 16 << 20]))
     return chance
@@ -165,3 +166,11 @@ def test_text_that_is_not_utf8_is_refused(dictionary, folder):
     file.write_bytes(file.read_bytes().replace(b"ab?", b"ab\xff"))
     with pytest.raises(mrflow.Error, match=r"in\.parquet cannot be read as Parquet: .*UTF-8"):
         answer("FILTER t BY true", random.Random(0))
+
+
+@pytest.mark.parametrize("use", ["FOREACH t GENERATE (int) s", "FILTER t BY (int) s > 0"])
+def test_a_warning_counts_for_each_row_and_not_for_each_code(use):
+    pq.write_table(pa.table({"s": ["1", "x"] * 5000}), "in.parquet")
+    script = f"t = LOAD 'in.parquet' USING ParquetLoader(); out = {use};"
+    done = run(script, outputs=["out"], workers=0, pig=True)
+    assert sum(done.warnings.values()) == 5000
