@@ -1,11 +1,13 @@
 """Runs a case through the engine and the interpreter, and says how they differ."""
 
+import re
 import traceback
 import warnings
 from collections import Counter
 from contextlib import suppress
 from itertools import islice, product
 
+import mrflow
 from tests.reference.interpreter.statements import State
 from tests.reference.interpreter.values import Bag, Tuple, Unsuitable
 from tests.support.scripts import run, write
@@ -43,13 +45,15 @@ def disagreement(case, way):
     state = State(case.pig).after(case.statements)
     bad_records = state.bad_records(case.outputs)
     write({file.name: file.content for file in case.files})
+    way = dict(way)
+    text = _on_parquet(case) if way.pop("parquet", False) else case.text
     try:
-        done = _run(case, **way)
+        done = _run(case, text, **way)
         # Where the language leaves the number open, no rule may change it. The splits may, since
         # they decide how far a LIMIT reads.
         if bad_records is None:
             other = {"optimize": not way.get("optimize", True), "split_size": way.get("split_size")}
-            bad_records = _run(case, **other).bad_records
+            bad_records = _run(case, text, **other).bad_records
     except Exception:
         return traceback.format_exc()
     for alias in case.outputs:
@@ -60,10 +64,24 @@ def disagreement(case, way):
     return None
 
 
-def _run(case, **options):
+def _on_parquet(case):
+    """The script, with each input that has no bad record saved as Parquet."""
+
+    def saved(load):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                run(f"a = {load[0]}; STORE a INTO '{load[1]}.parquet' OVERWRITE;")
+        except mrflow.Error:
+            return load[0]
+        return load[0].replace(".csv'", ".parquet'")
+
+    return re.sub(r"LOAD '(\w+)\.csv' AS \([^;]*?\)(?=;| SORTED)", saved, case.text)
+
+
+def _run(case, text, **options):
     with warnings.catch_warnings(action="ignore"):
         options |= {"pig": case.pig, "max_bad_records": 10**6, "overwrite": True}
-        return run(case.text, outputs=case.outputs, **options)
+        return run(text, outputs=case.outputs, **options)
 
 
 def smallest(case, way):

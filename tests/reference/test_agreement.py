@@ -26,6 +26,8 @@ WAYS = {
     "as_if_large": {"without": ["broadcast_joins"]},
     "as_if_large_in_splits": {"memory": 30_000, "split_size": 50},
     "as_if_large_and_broadcast": {},
+    "as_if_large_on_parquet": {"parquet": True},
+    "as_if_large_on_parquet_in_splits": {"parquet": True, "split_size": 200},
     **{f"without_{rule}": {"without": [rule], "split_size": 60} for rule in RULE_NAMES},
 }
 

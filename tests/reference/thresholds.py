@@ -6,6 +6,8 @@ from unittest import mock
 from mrflow.runtime.core.thresholds import thresholds
 
 _LOWERED = {
+    "coded_rows": 1,
+    "paged_rows": 1,
     "batch_bytes": 60,
     "batch_cells": 8,
     "joined_cells": 8,

@@ -110,7 +110,7 @@ class FileInput(Input):
 
     def applied(self, predicate: Expr) -> tuple[Expr, ...]:
         own = self._own(Request((), predicate)).predicate
-        return conjuncts(own) if own is not None and self.reader.columnar else ()
+        return conjuncts(own) if own is not None and self.reader.filters else ()
 
     def size(self) -> int | None:
         return None if self._as_planned is None else self._size

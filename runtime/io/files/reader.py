@@ -78,7 +78,8 @@ class Reader(ABC):
     schema: Schema
     gaps: Gaps = field(default=NO_GAPS, kw_only=True)
     names_files: ClassVar[bool] = False  # It has a `path` column of its own.
-    columnar: ClassVar[bool] = False  # It also applies the whole of a request's predicate.
+    columnar: ClassVar[bool] = False
+    filters: ClassVar[bool] = False  # It gives only rows for which a request's predicate holds.
 
     def divide(self, file: File, size: int, request: Request) -> list[Piece]:
         """In the driver: pieces of about `size` bytes that hold each row once."""

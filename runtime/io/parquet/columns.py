@@ -18,15 +18,22 @@ from mrflow.runtime.data import dictionaries
 from mrflow.runtime.data.kernels import pages
 from mrflow.runtime.data.kernels.arrow import Memory
 from mrflow.runtime.data.kernels.pages import Page, Selection, Table
-from mrflow.runtime.data.kernels.thrift import FALSE, I32, STRUCT, Struct, key
+from mrflow.runtime.data.kernels.thrift import FALSE, I32, Struct, key
 from mrflow.runtime.io.dtypes import converted
 from mrflow.runtime.io.parquet import footer as fields
-from mrflow.runtime.io.parquet.headers import Read, headers, verified
+from mrflow.runtime.io.parquet.headers import (
+    COUNT,
+    DATA,
+    DATA_V2,
+    DICTIONARY,
+    UNPACKED_BYTES,
+    Read,
+    headers,
+    verified,
+)
 
-# Of a page's header, and of its part for each kind of page.
-_UNPACKED_BYTES = key(2, I32)
-_DATA, _DICTIONARY, _DATA_V2 = key(5, STRUCT), key(7, STRUCT), key(8, STRUCT)
-_COUNT, _ENCODING, _LEVEL_ENCODING = key(1, I32), key(2, I32), key(3, I32)
+# Of the part of a page's header for each kind of page.
+_ENCODING, _LEVEL_ENCODING = key(2, I32), key(3, I32)
 _V2_ENCODING, _V2_LEVEL_BYTES, _V2_REPETITION_BYTES = key(4, I32), key(5, I32), key(6, I32)
 _V2_UNCOMPRESSED = key(7, FALSE)
 _TYPE_LENGTH, _REPETITION, _CODEC = key(2, I32), key(3, I32), key(4, I32)  # Of a leaf, and a chunk.
@@ -96,16 +103,16 @@ class Stored:
         self, kind: Kind, codec: int, header: Struct, body: Callable[[], memoryview]
     ) -> None:
         self.kind, self._codec, self._header, self._body = kind, codec, header, body
-        self._details: Struct = header.get(_DATA) or header.get(_DATA_V2) or header[_DICTIONARY]
-        self.rows: int = self._details[_COUNT]
-        self.encoding: int = self._details[_V2_ENCODING if _DATA_V2 in header else _ENCODING]
+        self._details: Struct = header.get(DATA) or header.get(DATA_V2) or header[DICTIONARY]
+        self.rows: int = self._details[COUNT]
+        self.encoding: int = self._details[_V2_ENCODING if DATA_V2 in header else _ENCODING]
         self.dictionary: Stored | None = None  # Set if its values are codes.
 
     @property
     def is_usual(self) -> bool:
-        in_runs = _DATA not in self._header or self._details[_LEVEL_ENCODING] == _RUNS
+        in_runs = DATA not in self._header or self._details[_LEVEL_ENCODING] == _RUNS
         known = self.encoding in (_PLAIN, *_CODED) and (in_runs or not self.kind.optional)
-        return known and 0 <= self.rows <= _MOST_PAGE_ROWS
+        return known and self.rows <= _MOST_PAGE_ROWS
 
     @cached_property
     def table(self) -> Table:
@@ -115,11 +122,11 @@ class Stored:
     @cached_property
     def page(self) -> Page:
         first = start = 0
-        if _DATA_V2 in self._header:
+        if DATA_V2 in self._header:
             first = self._details[_V2_REPETITION_BYTES]
             start = first + self._details[_V2_LEVEL_BYTES]
         memory = self._unpacked(start)
-        if _DATA in self._header and self.kind.optional:
+        if DATA in self._header and self.kind.optional:
             first, start = 4, 4 + int.from_bytes(memory.view()[:4], "little")
         present, count = None, self.rows
         if self.kind.optional:
@@ -131,7 +138,7 @@ class Stored:
 
     def _unpacked(self, plain: int) -> Memory:
         """So many bytes at its start were never compressed."""
-        size, body = self._header[_UNPACKED_BYTES], verified(self._header, self._body())
+        size, body = self._header[UNPACKED_BYTES], verified(self._header, self._body())
         if not 0 <= plain <= min(size, len(body)):
             raise ValueError("a page is damaged")
         memory = Memory(size)
@@ -167,18 +174,18 @@ def stored_pages(kind: Kind, chunk: Struct, read: Read) -> list[Stored] | None:
     found, dictionary = [], None
     if chunk[_CODEC] not in _CODECS:
         return None
-    for header, start, end in headers(read, *fields.extent(chunk)):
-        if not (_DATA in header or _DATA_V2 in header or _DICTIONARY in header):
+    for header, start, end in headers(chunk, read):
+        if not (DATA in header or DATA_V2 in header or DICTIONARY in header):
             return None
         page = Stored(kind, chunk[_CODEC], header, partial(read, start, end))
         if not page.is_usual:
             return None
-        if _DICTIONARY in header:
+        if DICTIONARY in header:
             dictionary = page
             continue
         if page.encoding in _CODED:
             if dictionary is None:
-                return None
+                raise ValueError("a page refers to a dictionary that is not there")
             page.dictionary = dictionary
         found.append(page)
     return found

@@ -26,7 +26,7 @@ from mrflow.runtime.io.dtypes import column_type, converted
 from mrflow.runtime.io.parquet import footer as fields
 from mrflow.runtime.io.parquet.columns import FlatColumn, Kind, Stored, kind_of, stored_pages
 from mrflow.runtime.io.parquet.footer import AS_JSON, AS_TEXT, Column, Footer, Group, Layout
-from mrflow.runtime.io.parquet.headers import PAGE_CHECKSUM, headers, verified
+from mrflow.runtime.io.parquet.headers import headers, verified
 
 _UNENCODED, _ALWAYS_NULL = key(1, I64), key(11, STRUCT)
 # Bytes in memory by physical type, where they are not 8.
@@ -77,7 +77,7 @@ def blaming(*files: File) -> Iterator[None]:
     try:
         yield
     except (*fields.DAMAGE, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        plain = not isinstance(error, LookupError | TypeError | RecursionError)
+        plain = not isinstance(error, LookupError | TypeError | AttributeError | RecursionError)
         cause = str(error).partition("\n")[0] if plain else "it is damaged"
         if isinstance(error, pl.exceptions.PanicException):
             cause = "it is damaged"
@@ -174,9 +174,10 @@ class Chunks:
         pages: list[Stored] = []
         for group, fetched in self._groups:
             [chunk] = self._shape.chunks(group, [name])
-            own = stored_pages(kind, chunk, fetched.read) or []
-            if sum(page.rows for page in own) != group.rows:
+            if (own := stored_pages(kind, chunk, fetched.read)) is None:
                 return None
+            if chunk[fields.VALUES] != group.rows:
+                raise ValueError("a column has another number of rows than its footer says")
             pages += own
         return pages
 
@@ -200,17 +201,16 @@ class Chunks:
         parts = []
         for group, fetched in self._groups:
             layout.add(group.rows, chunks := self._shape.chunks(group, self.rest))
-            for start, end in map(fields.extent, chunks):
+            for chunk in chunks:
+                start, end = fields.extent(chunk)
                 parts.append(whole := fetched.read(start, end))
-                for header, at, stop in headers(partial(_part, whole), 0, end - start):
-                    if PAGE_CHECKSUM not in header:  # A writer gives every page one, or none.
-                        break
-                    verified(header, whole[at:stop])
+                for header, at, stop in headers(chunk, partial(_part, whole, start)):
+                    verified(header, whole[at - start : stop - start])
         return b"".join([fields.MAGIC, *parts, layout.footer()])
 
 
-def _part(whole: memoryview, start: int, end: int) -> memoryview:
-    return whole[start:end]
+def _part(whole: memoryview, first: int, start: int, end: int) -> memoryview:
+    return whole[start - first : end - first]
 
 
 class _Fetched:

@@ -62,7 +62,8 @@ _SCALE, _PRECISION = key(7, I32), key(8, I32)
 _KNOWN_LOGICAL = range(1, 16)  # From STRING to FLOAT16. Variants and geometries come after them.
 _DECIMAL, _INTERVAL = 5, 21  # Converted types.
 
-DAMAGE = (ValueError, IndexError, KeyError, TypeError, RecursionError)  # What bad bytes raise here.
+# What bad bytes raise here.
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 @frozen

@@ -54,7 +54,7 @@ class GroupPiece(Piece):
 
 @frozen
 class Parquet(TypedReader):
-    columnar = True
+    columnar = filters = True
 
     def schema_of(self, file: File) -> Schema:
         return opened(file, self.pig).shape.schema
