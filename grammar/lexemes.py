@@ -29,7 +29,7 @@ class Token(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class _StandIns(Parameters):
     """Gives each reference a value that the grammar might take there, and runs nothing."""
 

@@ -40,7 +40,7 @@ class _Macro(NamedTuple):
     """As they were at the definition, since a directive applies only from its line onward."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class MacroScope:
     parameters: Parameters
     macros: dict[str, _Macro] = field(default_factory=dict)

@@ -38,7 +38,7 @@ class Literals(str):
     """A list that the caller has given, spelled as literals with commas between them."""
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Evaluation:
     """What all the scopes of one parse share."""
 
@@ -61,7 +61,7 @@ class Evaluation:
         return text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Parameters:
     """One scope: a script's, or that of a macro's body."""
 

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import re
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 from mrflow.grammar.diagnostics import Rejected, reject
@@ -52,15 +54,21 @@ _PLAIN_LEXEME = rf"""
 """
 _WITH_PARAMETER = rf"(?:[0-9]++\.)?(?:\w|::)*+\$?{REFERENCE}(?:\w|::|\.(?=[0-9])|{REFERENCE})*+"
 
+
+def _late(pattern: str, flags: int = 0) -> Callable[[], re.Pattern[str]]:
+    """Compiles on first use a pattern that most scripts never need."""
+    return cache(partial(re.compile, pattern, flags))
+
+
 _DATE = re.compile(r"[0-9]{4}-[01][0-9]-[0-3][0-9]")
-_LITERAL = re.compile(
+_LITERAL = _late(
     rf"\s*(?:[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:e[-+]?[0-9]+)?(?:[lf]|b[di])?"
     rf"|true|false|null|(?:(?:date|datetime|timestamp)\s*)?{_STRING_ON_A_LINE})\s*",
     re.IGNORECASE,
 )
 _LONE_REFERENCE = re.compile(rf"{REFERENCE}(?=[ \t]*+(?:[;\r\n]|--|$))")
 _SKIP = re.compile(_GAP)
-_VALUE_LEXEME = re.compile(_PLAIN_LEXEME, re.VERBOSE)
+_VALUE_LEXEME = _late(_PLAIN_LEXEME, re.VERBOSE)
 _LEXEME = re.compile(rf"(?P<PARAMETER>{_WITH_PARAMETER})|{_PLAIN_LEXEME}", re.VERBOSE)
 _UNASSIGNED_WORD = re.compile(rf"({_WORD})(?!{_GAP}[=,]|::)")
 _DIRECTIVE = re.compile(
@@ -69,14 +77,14 @@ _DIRECTIVE = re.compile(
     re.IGNORECASE,
 )
 # A comment starts only after a blank, because `logs/*` and `a--b` are paths.
-_ARGUMENTS = re.compile(
+_ARGUMENTS = _late(
     rf"(?:{_STRING_ON_A_LINE}|{DOUBLE_QUOTED}|\s++(?=(?:using|as)\s++[\w.$]++\s*+(?:;|as\s))"
     rf"|[ \t]++(?:{COMMENT})?|[^;\n'\"])*+",
     re.IGNORECASE,
 )
 _FLAGGED_EXPLAIN = re.compile(r"explain[ \t]++-(?!-)", re.IGNORECASE)
-_SHELL_LINE = re.compile(rf"(?:'[^'\n]*+'|{DOUBLE_QUOTED}|\\[\s\S]|[^;\n'\"])*+")
-_BRACE_OR_TEXT = re.compile(rf"[{{}}]|{COMMENT}|{SINGLE_QUOTED}|{_QUOTED_PART}|{BACK_TICKED}")
+_SHELL_LINE = _late(rf"(?:'[^'\n]*+'|{DOUBLE_QUOTED}|\\[\s\S]|[^;\n'\"])*+")
+_BRACE_OR_TEXT = _late(rf"[{{}}]|{COMMENT}|{SINGLE_QUOTED}|{_QUOTED_PART}|{BACK_TICKED}")
 
 
 class Lexeme(NamedTuple):
@@ -136,7 +144,7 @@ class Scanner:
         if word not in COMMANDS and not self._match(_FLAGGED_EXPLAIN, self._position):
             return None
         start = self._position
-        rest = self._match(_SHELL_LINE if word == "sh" else _ARGUMENTS, start + len(word))
+        rest = self._match(_SHELL_LINE() if word == "sh" else _ARGUMENTS(), start + len(word))
         self._position = rest.end() if rest else start
         if self._text.startswith(("'", '"'), self._position, self._extent.end):
             raise unclosed("'", self._span(self._position, self._position + 1))
@@ -148,7 +156,7 @@ class Scanner:
         if self._ahead or not self._text.startswith("{", start, self._extent.end):
             return None
         depth = 0
-        for found in _BRACE_OR_TEXT.finditer(self._text, start, self._extent.end):
+        for found in _BRACE_OR_TEXT().finditer(self._text, start, self._extent.end):
             depth += {"{": 1, "}": -1}.get(found[0], 0)
             if depth == 0:
                 self._position = found.end()
@@ -157,7 +165,7 @@ class Scanner:
 
     def _scan(self) -> None:
         self._skip(at_statement=False)
-        found = self._match(_LEXEME if self._lookup else _VALUE_LEXEME, self._position)
+        found = self._match(_LEXEME if self._lookup else _VALUE_LEXEME(), self._position)
         if found is None:
             self._ahead.append(Lexeme(END, "", self._span(self._position, self._position)))
             return
@@ -173,7 +181,7 @@ class Scanner:
         assert self._parameters is not None
         value = self._parameters.lookup(reference, span)
         checked = isinstance(value, Given) and not self._parameters.evaluation.pig
-        if checked and not _LITERAL.fullmatch(value) and not _DATE.fullmatch(value):
+        if checked and not _LITERAL().fullmatch(value) and not _DATE.fullmatch(value):
             message = f"outside quotes, the value of `{reference}` has to be one literal"
             hint = f"write '{reference}' for a string, or \"{reference}\" for the name of a field"
             raise reject("bad-parameter", message, span, hint)
@@ -200,7 +208,7 @@ class Scanner:
             message = f"outside quotes, {value} would be read as two subtractions"
             raise reject("syntax", message, span, f"write `DATE '{span.text}'`")
         position = _end_of_gap(value, 0, len(value))
-        while found := _VALUE_LEXEME.match(value, position):
+        while found := _VALUE_LEXEME().match(value, position):
             self._ahead.append(_lexeme(found, span, None))
             position = _end_of_gap(value, found.end(), len(value))
 

@@ -6,6 +6,7 @@ for a small input the imports are most of the run.
 
 from __future__ import annotations
 
+import atexit
 import faulthandler
 import gc
 import os
@@ -32,6 +33,8 @@ def main() -> NoReturn:
     # Imports make many objects and next to no garbage, so the collector would only slow them.
     gc.set_threshold(300_000)
     own_process()
+    settled: list[int] = []
+    atexit.register(_leave, settled)  # The first to be registered runs last.
     _fill_closed_streams()
     faulthandler.enable(all_threads=False)  # For a function that crashes this process.
     code = exit_code_of(sys.argv[1:])
@@ -40,11 +43,16 @@ def main() -> NoReturn:
             stream.flush()
         except OSError:  # Python would try again as it exits, and then change the exit code.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    # Spares the collections of Python's shutdown, which would add a quarter to a small run. But
-    # they are what closes the files that a user's module has left open.
+    # Python's taking apart of its modules would add a quarter to a small run. But that is what
+    # closes the files that a user's module has left open.
     if not has_user_code():
-        gc.freeze()
+        settled.append(code)
     sys.exit(code)
+
+
+def _leave(settled: list[int]) -> None:
+    for code in settled:
+        os._exit(code)
 
 
 def _fill_closed_streams() -> None:

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import sys
 import threading
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 from mrflow.display.text import counted, say, size
+from mrflow.runtime.core.frozen import record
 from mrflow.runtime.events import types as events
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _REDRAW_SECONDS = 0.15
 _MOST_BARS = 12
 
 
-@dataclass
+@record
 class _Bar:
     label: str
     tasks: int

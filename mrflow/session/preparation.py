@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from mrflow.errors import ScriptError, UsageError
 from mrflow.grammar.diagnostics import Diagnostic, Rejected
 from mrflow.grammar.source import Source
 from mrflow.options import Options, suggestion
+from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.driver.options import Options as RunOptions
 from mrflow.runtime.driver.placement import Placement
 
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 _FILE_NAME = re.compile(r"[^\s;]+\.(mrf|pig)")
 
 
-@dataclass(frozen=True)
+@frozen
 class Extras:
     """What a caller in Python adds to a script."""
 

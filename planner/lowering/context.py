@@ -6,7 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import UTC, datetime
 from itertools import count
 
@@ -19,7 +19,7 @@ from mrflow.planner.lowering.schedule import Schedule
 from mrflow.planner.nodes import EachRound, Node
 from mrflow.planner.windows import PendingWindows
 from mrflow.runtime.core.errors import BindError
-from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.frozen import frozen, record
 from mrflow.runtime.data.batches import Site, hidden
 from mrflow.runtime.expressions.tree import Expr
 from mrflow.runtime.functions import Env
@@ -43,7 +43,7 @@ class Relation:
     inline: bool = False  # An operator in parentheses, which only borrows the alias.
 
 
-@dataclass
+@record
 class Namespace:
     """What a script has given names to. One that EXEC runs has its own."""
 

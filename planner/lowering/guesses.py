@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 from mrflow.grammar.diagnostics import Rejected
@@ -15,6 +15,7 @@ from mrflow.planner.lowering.actions import Compute, Script
 from mrflow.planner.nodes import Load
 from mrflow.planner.plan import Plan
 from mrflow.runtime.core.errors import RunError
+from mrflow.runtime.core.frozen import record
 from mrflow.runtime.core.types import STRING, Field, Schema
 from mrflow.runtime.data.bad_records import Finding, WrongGuess
 from mrflow.runtime.io.base import Input
@@ -30,7 +31,7 @@ Inferred = dict[Hashable, tuple[FileInput, str]]  # Inputs of earlier scripts, w
 _PROBE = Field("a column that the sample missed", STRING)
 
 
-@dataclass
+@record
 class Guess:
     """One LOAD's input as its sample showed it, and as it is now known."""
 

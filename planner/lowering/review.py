@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Diagnostic, Rejected, reject
 from mrflow.grammar.source import Span
 from mrflow.grammar.syntax.names import defined, mentioned, nodes_in
+from mrflow.runtime.core.frozen import record
 from mrflow.runtime.core.types import Schema
 
 _NOT_KNOWN = "not-known"
 _LATEST = "@"
 
 
-@dataclass
+@record
 class Review:
     # If so, none of the script's Python runs, and only local files are opened.
     inert: bool = False

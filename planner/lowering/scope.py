@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Rejected, reject, suggestion
@@ -15,7 +15,7 @@ from mrflow.planner.lowering.types import is_open
 from mrflow.planner.nodes import Node, passing
 from mrflow.planner.windows import PendingWindows
 from mrflow.runtime import functions as builtins
-from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.frozen import frozen, record
 from mrflow.runtime.core.types import Bag, OpenTuple, Schema, Tuple
 from mrflow.runtime.expressions.internal import fields_from
 from mrflow.runtime.expressions.tree import Column, Expr, column, get_field
@@ -116,7 +116,7 @@ class Row:
         return list(self.fields)[column.index]
 
 
-@dataclass
+@record
 class _Input:
     """Grows as expressions ask for scalars, and is shared by the scopes of one statement."""
 

@@ -6,7 +6,7 @@ so a choice is made once, and nothing later overrules it.
 
 from mrflow.planner import nodes as n
 from mrflow.planner.nodes import Node
-from mrflow.planner.physical import groups, joins, loops, rows, scalars, sorts
+from mrflow.planner.physical import groups, joins, rows, sorts
 from mrflow.planner.physical.builder import Builder
 from mrflow.planner.physical.fragments import PhysicalPlan as PhysicalPlan
 from mrflow.planner.physical.fragments import Rows
@@ -42,7 +42,9 @@ def _planned(node: Node, builder: Builder) -> Rows:
         case n.Load():
             return []  # Each consumer asks the builder for a scan.
         case n.WithScalar():
-            return scalars.with_scalar(node, builder)
+            from mrflow.planner.physical.scalars import with_scalar
+
+            return with_scalar(node, builder)
         case n.RowWise():
             return rows.row_wise(node, builder)
         case n.Union():
@@ -61,14 +63,10 @@ def _planned(node: Node, builder: Builder) -> Rows:
             from mrflow.planner.physical.windows import window
 
             return window(node, builder)
-        case n.Carried():
-            return loops.carried(node, builder)
-        case n.EachRound():
-            return builder.inside(builder.rows(node.input), node.loop)
-        case n.Repeat():
-            return loops.repeat(node, builder)
-        case n.AfterLoop():
-            return loops.after_loop(node, builder)
+        case n.Carried() | n.EachRound() | n.Repeat() | n.AfterLoop():
+            from mrflow.planner.physical.loops import of_a_loop
+
+            return of_a_loop(node, builder)
         case n.Store():
             return rows.store(node, builder)
         case n.Keep():

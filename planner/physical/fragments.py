@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mrflow.planner.physical.operators import Exchange, Operator, Scanned
 from mrflow.planner.physical.partitioning import Partitioning
-from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.frozen import frozen, record
 from mrflow.runtime.data.batches import Site
 from mrflow.runtime.shuffle.job import Carry, Publication
 
@@ -88,7 +88,7 @@ def in_one_task(rows: Rows) -> bool:
     return len(rows) == 1 and rows[0].fragment.single
 
 
-@dataclass
+@record
 class Loop:
     name: str
     parent: int

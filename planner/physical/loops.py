@@ -19,12 +19,24 @@ class ReadCarried(Operator):
         return Reread((self.carry,))
 
 
-def carried(node: n.Carried, builder: Builder) -> Rows:
+def of_a_loop(node: n.Carried | n.EachRound | n.Repeat | n.AfterLoop, builder: Builder) -> Rows:
+    match node:
+        case n.Carried():
+            return _carried(node, builder)
+        case n.EachRound():
+            return builder.inside(builder.rows(node.input), node.loop)
+        case n.Repeat():
+            return _repeat(node, builder)
+        case n.AfterLoop():
+            return _after_loop(node, builder)
+
+
+def _carried(node: n.Carried, builder: Builder) -> Rows:
     source = ReadCarried(node, _carry(node.loop, node.index, builder))
     return [builder.start(source, loop=node.loop)]
 
 
-def repeat(node: n.Repeat, builder: Builder) -> Rows:
+def _repeat(node: n.Repeat, builder: Builder) -> Rows:
     exchanges: dict[tuple[Node, int], Exchange] = {}
 
     def exchange(of: Node, loop: int = node.loop) -> Exchange:
@@ -55,7 +67,7 @@ def repeat(node: n.Repeat, builder: Builder) -> Rows:
     return []
 
 
-def after_loop(node: n.AfterLoop, builder: Builder) -> Rows:
+def _after_loop(node: n.AfterLoop, builder: Builder) -> Rows:
     loop = builder.loops[node.repeat.loop]
     branch = builder.start(Read(node, reads=(loop.results[node.index],)))
     branch.fragment.loop = loop.parent

@@ -5,12 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, wraps
 from typing import Any
 
+from mrflow.runtime.core.frozen import record
 
-@dataclass
+
+@record
 class Tally:
     counters: Counter[str] = field(default_factory=Counter)
     warnings: Counter[str] = field(default_factory=Counter)

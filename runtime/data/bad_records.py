@@ -11,11 +11,11 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import BinaryIO
 
 from mrflow.runtime.core.errors import RunError
-from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.frozen import frozen, record
 from mrflow.runtime.data.batches import Place, Site
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.listing import stored_at
@@ -90,7 +90,7 @@ def _excerpt(text: str) -> str:
     return text[:_SHOWN].translate(_CONTROLS) + ("..." if len(text) > _SHOWN else "")
 
 
-@dataclass
+@record
 class BadRecords:
     """The bad records of one attempt."""
 
@@ -106,14 +106,14 @@ class BadRecords:
         return _Ignored(sys.maxsize, None)
 
     def add(self, records: Iterable[BadRecord]) -> None:
-        for record in records:
-            self.causes[record.cause] += 1
-            self.last = record
+        for each in records:
+            self.causes[each.cause] += 1
+            self.last = each
             if self.keep_in is not None:
                 self._kept = self._kept or storage.open_write(self.keep_in)
-                self._kept.write(_json_line(_document(record)))
+                self._kept.write(_json_line(_document(each)))
             if self.causes.total() > self.allowed:
-                raise BadRecordError(record, self.allowed)
+                raise BadRecordError(each, self.allowed)
 
     def wrong_guess(self, reader: object, findings: Sequence[Finding], record: BadRecord) -> None:
         """Reports what a sample missed, with the first record that shows it.

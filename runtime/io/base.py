@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import polars as pl
 
-from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.frozen import frozen, record
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch
@@ -44,7 +43,7 @@ class Split(Protocol):
         """In bytes, as stored."""
 
 
-@dataclass
+@record
 class Extent:
     """Where the reading of a split began and ended, filled in as it goes.
 

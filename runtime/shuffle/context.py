@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from mrflow.runtime.core.counters import Tally
 from mrflow.runtime.core.errors import Error
-from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.frozen import frozen, record
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.io.base import Part, RuntimeFilter
 from mrflow.runtime.shuffle.files import Listing, Written
@@ -78,7 +78,7 @@ class Attempt:
     siblings: int = 1  # The tasks of its stage.
 
 
-@dataclass
+@record
 class Measurements:
     """Always on, so each is cheap to take."""
 
@@ -103,7 +103,7 @@ class Measurements:
     reused: bool = False  # It did not run: its outcome is from the cache.
 
 
-@dataclass
+@record
 class Context:
     """The state of a running attempt. What it holds at the end is the attempt's `Outcome`."""
 

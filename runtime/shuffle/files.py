@@ -13,7 +13,7 @@ import struct
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 from itertools import chain
 from typing import BinaryIO, NamedTuple
@@ -22,7 +22,7 @@ import polars as pl
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from mrflow.runtime.core.errors import Error
-from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.frozen import frozen, record
 from mrflow.runtime.data.buffer import serialized
 from mrflow.runtime.data.packed import packed, unpacked
 from mrflow.runtime.fs import storage
@@ -70,7 +70,7 @@ class Written:
         return sum(run.index - run.start for run in self.runs)
 
 
-@dataclass
+@record
 class Summary:
     """The totals of a complete exchange, which is all that planning its readers takes."""
 

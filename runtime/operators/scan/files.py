@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import polars as pl
 
 from mrflow.runtime.core.counters import Tally, tallying
 from mrflow.runtime.core.errors import RunError
-from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.frozen import frozen, record
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecords, number_place
 from mrflow.runtime.data.batches import Batch, Place, Site, pick, shown
@@ -35,7 +35,7 @@ class Edge:
     place: Place | None  # Of a first row. Finding it takes time, and a last row is never blamed.
 
 
-@dataclass
+@record
 class SplitBoundary:
     """What reading a split showed about its two ends."""
 

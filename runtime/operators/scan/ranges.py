@@ -5,12 +5,11 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import polars as pl
 
 from mrflow.runtime.core.errors import RunError
-from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.frozen import frozen, record
 from mrflow.runtime.data.bad_records import BadRecords
 from mrflow.runtime.data.batches import Batch, pick
 from mrflow.runtime.data.keys import ascending, encoded, sort
@@ -36,7 +35,7 @@ class KeyRange:
     high: bytes | None = None
 
 
-@dataclass
+@record
 class RangeBoundary:
     inputs: list[list[SplitBoundary]]
     strayed: bool = False  # A row lay outside the range.
