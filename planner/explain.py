@@ -31,7 +31,6 @@ from mrflow.runtime.expressions.tree import all_of
 
 class Step(NamedTuple):
     written: Plan
-    optimized: Plan
     compiled: Compiled
 
 
@@ -45,7 +44,7 @@ class Explanation:
         costs: list[JobCost] = []
         for glossary in map(Glossary, plans):
             compiled = compile_plan(glossary.plan, tuning)
-            self._steps.append(Step(glossary.plan, compiled.optimized, compiled))
+            self._steps.append(Step(glossary.plan, compiled))
             costs += job_costs(compiled, glossary)
         sampler = None
         if sample:
@@ -60,7 +59,7 @@ class Explanation:
             if len(self._steps) > 1:
                 sections.append(f"== Step {number} of {len(self._steps)} ==")
             sections.append(_section("Plan as written", step.written))
-            sections.append(_section("Plan after optimizing", step.optimized))
+            sections.append(_section("Plan after optimizing", step.compiled.optimized))
             sections.append(_section("Jobs", step.compiled.text(_estimated_rows())))
         sections.append(self._complexity())
         if self.reuse:
@@ -76,8 +75,8 @@ class Explanation:
 
         drawings = ""
         for step in self._steps:
-            with spelling(spellings(step.optimized.nodes)):
-                drawings += plan_svg(step.optimized)
+            with spelling(spellings(step.compiled.optimized.nodes)):
+                drawings += plan_svg(step.compiled.optimized)
         return f'<div style="overflow:auto">{drawings}<pre>{escape(self._complexity())}</pre></div>'
 
     def to_dict(self) -> dict[str, Any]:
@@ -95,7 +94,7 @@ class Explanation:
             )
         ]
         steps = [
-            {"written": _nodes(step.written), "optimized": _nodes(step.optimized)}
+            {"written": _nodes(step.written), "optimized": _nodes(step.compiled.optimized)}
             for step in self._steps
         ]
         reuse = {"reuse": self.reuse} if self.reuse else {}

@@ -17,7 +17,7 @@ from mrflow.planner.complexity.terms import CONSTANT, Bound, Quantity
 from mrflow.planner.complexity.uniqueness import Uniqueness
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Plan
-from mrflow.runtime.data.batches import Site, hidden, shown
+from mrflow.runtime.data.batches import Site, hidden, is_hidden, shown
 from mrflow.runtime.expressions.tree import Column, Expr
 
 _LONGEST_KEY = 60
@@ -110,7 +110,7 @@ def _unrenamed(node: Node, keys: Sequence[str]) -> tuple[Node, Sequence[str]]:
     while isinstance(node, n.Project) and not node.alias:
         columns = dict(node.columns)
         names = [value.name for key in keys if isinstance(value := columns[key], Column)]
-        if len(set(names)) < len(keys) or any(name != shown(name) for name in names):
+        if len(set(names)) < len(keys) or any(is_hidden(name) for name in names):
             break
         node, keys = node.input, names
     return node, keys
@@ -118,7 +118,7 @@ def _unrenamed(node: Node, keys: Sequence[str]) -> tuple[Node, Sequence[str]]:
 
 def _key_text(node: Node, name: str) -> str:
     """A hidden column is told by the expression that makes it, and a constant by nothing."""
-    text, found = shown(name), name == shown(name)
+    text, found = shown(name), not is_hidden(name)
     while isinstance(node, n.RowWise | n.Union) and name in node.schema.names:
         if isinstance(node, n.Project):
             expr = dict(node.columns)[name]
@@ -127,7 +127,7 @@ def _key_text(node: Node, name: str) -> str:
             if not isinstance(expr, Column):
                 return text if found else _spelled(expr)
             name = expr.name
-            text, found = (text, True) if found else (shown(name), name == shown(name))
+            text, found = (text, True) if found else (shown(name), not is_hidden(name))
         elif isinstance(node, n.Apply | n.Flatten) or (found and isinstance(node, n.Union)):
             break
         node = node.inputs[0]
@@ -136,7 +136,7 @@ def _key_text(node: Node, name: str) -> str:
 
 def _spelled(expr: Expr) -> str:
     """One that we have added to, as for a CUBE, is told by the script's fields in it."""
-    own = sorted(name for name in expr.columns if name == shown(name))
+    own = sorted(name for name in expr.columns if not is_hidden(name))
     return ", ".join(own) if 0 < len(own) < len(expr.columns) else str(expr)
 
 

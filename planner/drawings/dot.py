@@ -13,11 +13,12 @@ from mrflow.runtime.scheduling.unrolling import stages_in
 from mrflow.runtime.shuffle.job import Stage
 
 
-def as_dot(steps: Sequence[tuple[Plan, Plan, Compiled]]) -> str:
-    """Each step has its plan as written, optimized and compiled."""
+def as_dot(steps: Sequence[tuple[Plan, Compiled]]) -> str:
+    """Each step has its plan as written, and compiled."""
     lines = ["digraph mrflow {", 'graph [labeljust=l, fontname="Helvetica"];']
     lines.append('node [shape=box, style=rounded, fontname="Helvetica", fontsize=11];')
-    for number, (written, optimized, compiled) in enumerate(steps, 1):
+    for number, (written, compiled) in enumerate(steps, 1):
+        optimized = compiled.optimized
         title = f"step {number}, " if len(steps) > 1 else ""
         for name, label, nodes, body in (
             (f"written{number}", "as written", written.nodes, partial(_plan_drawing, written)),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import count
 
 from mrflow.planner import nodes as n
@@ -51,11 +52,14 @@ class Builder(Facts):
         self.loops: dict[int, Loop] = {}
         self.kept: dict[str, tuple[str, ...]] = {}
         self.publications: list[Publication] = []
-        self.near_readers = _near_readers(plan)
         self._rows: dict[Node, Rows] = {}
         self._written: dict[Node, Exchanges] = {}
         self._writers: dict[Operator, Fragment] = {}
         self._fragment_numbers, self._exchange_numbers = count(1), count(1)
+
+    @cached_property
+    def near_readers(self) -> set[Node]:
+        return _near_readers(self.plan)
 
     def allows(self, choice: str) -> bool:
         return choice not in self.tuning.disabled
