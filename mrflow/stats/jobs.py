@@ -97,7 +97,7 @@ def _cpu_by_phase(stages: Iterable[StageRecord]) -> dict[str, float]:
         shuffle = _total(stage.done.values(), "shuffle_cpu_seconds")
         own = _total(stage.done.values(), "cpu_seconds") - shuffle
         phases["shuffle"] += shuffle
-        phases["reduce" if stage.plan.phase == "reduce" else "map"] += max(0.0, own)
+        phases["reduce" if stage.plan.phase in ("merge", "reduce") else "map"] += max(0.0, own)
     return {phase: round(seconds, 6) for phase, seconds in phases.items()}
 
 

@@ -24,6 +24,7 @@ class Thresholds:
     most_branches = 24  # That a UNION leaves open in the stages of its inputs.
     value_repeats = 200  # The rows for each value from which counting values first pays.
     one_reducer_bytes = 1 << 20  # Sampling less would take longer than sorting it.
+    merged_tasks = 16  # Whose cached states one task merges, on average.
     costed_bytes = 16 << 20  # With less input than this, any order of joins will do.
     max_setbacks = 6  # A task fails for good after this many.
     first_retry_seconds = 0.25  # After an I/O error. It doubles.

@@ -79,13 +79,15 @@ class Execution:
         self._label = f"computed program {number}"
         self._position = journal.position
         self._reuse: Reuse | None = None
-        if settings.cache is not None:
+        if settings.cache is None:
+            self._cut = cutter(program, as_its_source_would)
+        else:
             from mrflow.runtime.driver.reuse import tasks
             from mrflow.runtime.fs.cache import Cache
 
             self._reuse = tasks.Reuse(Cache(settings.cache), program, settings, self._notify)
-            self._settings = self._reuse.settings
-        self._cut = cutter(program, self._reuse.pieces if self._reuse else as_its_source_would)
+            self._settings, self._program = self._reuse.settings, self._reuse.program
+            self._cut = self._reuse.cut
 
     def _notify(self, text: str) -> None:
         self._journal.emit(Notice(text))
@@ -165,7 +167,7 @@ class Execution:
             if any(record.program == self._number for record in ledger.records.values()):
                 self._settings = replace(self._settings, partitions=earlier.settings["partitions"])
                 if self._reuse is not None:
-                    self._reuse.settings = self._settings
+                    self._reuse.resume(self._settings)
             resume.sweep(self._settings.work, ledger)
         shown = {**asdict(self._settings), "work": storage.redacted(self._settings.work)}
         shown["cache"] = self._settings.cache and storage.redacted(self._settings.cache)

@@ -83,15 +83,18 @@ class Cache:
         storage.write_bytes(self.path(key), xxh3_128_digest(key.encode() + body) + body)
 
     def usage(self) -> list[Usage]:
-        """The entries, least recently used first."""
+        """The entries, least recently used first. A shared file counts for the last of them."""
         found = defaultdict(list)
         for entry in storage.children(self.folder):
             found[storage.name(entry.path).partition("-")[0]].append(entry)
-        entries = (
-            Usage(key, max(e.modified for e in own), sum(e.size for e in own), _paths(own))
-            for key, own in found.items()
-        )
-        return sorted(entries, key=lambda each: each.used)
+        used = {key: max(entry.modified for entry in own) for key, own in found.items()}
+        entries, counted = [], set[str | None]()
+        for key in sorted(found, key=used.__getitem__, reverse=True):
+            sizes = {e.version if self._local else e.path: e.size for e in found[key]}
+            size = sum(sizes[file] for file in sizes.keys() - counted)
+            entries.append(Usage(key, used[key], size, _paths(found[key])))
+            counted.update(sizes)
+        return entries[::-1]
 
     def trim(self, most: int | None) -> None:
         """Evicts entries until it holds at most so many bytes."""

@@ -41,12 +41,13 @@ class File(NamedTuple):
     version: str | None = ""
     ends: int | None = None  # A checksum of its first and last bytes, if it may grow.
     member: Member | None = None  # Then the other fields are those of its archive.
+    first_version: str | None = None  # If only new links to it have changed `version` since.
 
     @staticmethod
     def of(entry: storage.Entry, root: int, alias: str | None) -> File:
         file = File(entry.path, entry.size, entry.stamp, root, alias, entry.version)
         live = not storage.is_url(file.path) and time.time() - int(file.stamp) / 1e9 < _LIVE_SECONDS
-        return File(*file[:6], file._checksum_of_ends()) if live else file
+        return file._replace(ends=file._checksum_of_ends()) if live else file
 
     @property
     def name(self) -> str:
@@ -55,7 +56,8 @@ class File(NamedTuple):
     @property
     def identity(self) -> tuple[Any, ...]:
         """Changes when its bytes do. If its store cannot tell, it is never the same twice."""
-        return self.size, self.stamp, os.urandom(8) if self.version is None else self.version
+        version = self.first_version or self.version
+        return self.size, self.stamp, os.urandom(8) if version is None else version
 
     @property
     def compressed(self) -> bool:

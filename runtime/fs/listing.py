@@ -17,7 +17,7 @@ from functools import cache
 from typing import Any
 
 from mrflow.runtime.core.errors import RunError
-from mrflow.runtime.fs import storage
+from mrflow.runtime.fs import relinks, storage
 from mrflow.runtime.fs.file import File
 
 STANDARD_INPUT = "-"
@@ -142,7 +142,8 @@ def _matches(pattern: str) -> list[File]:
         for entry, root in found
         for each in _files_below(entry)
     }
-    return [files[path] for path in sorted(files)]
+    notes = relinks.Notes()
+    return [notes.applied(files[path]) for path in sorted(files)]
 
 
 def _files_below(entry: storage.Entry) -> list[storage.Entry]:

@@ -35,7 +35,8 @@ class Write(Step):
         writer = PartitionedWriter(context, path, *self.partitioning(context))
 
         def close() -> None:
-            context.written[self.exchange] = writer.close()
+            # A source may have handed on whole files in place of rows.
+            context.written.setdefault(self.exchange, writer.close())
 
         return Sink(
             RecordSizeMeter(context.measurements.largest, self.exchange).before(writer.write), close

@@ -101,6 +101,7 @@ class Exchange:
         self.gone: set[int] = set()  # The tasks whose files are removed or lost.
         self.rows = self.partitions = 0
         self._task_bytes: dict[int, int] = {}
+        self._task_checksums: dict[int, int] = {}
         self._sizes = 0
 
     def add(self, task: int, written: Written) -> None:
@@ -110,6 +111,7 @@ class Exchange:
         self.partitions = len(written.partition_bytes)
         self.rows += written.rows
         self._task_bytes[task] = written.bytes
+        self._task_checksums[task] = written.runs[-1].checksum if written.runs else 1
 
     def free(self) -> list[Segment]:
         """The runs that can now be removed."""
@@ -120,7 +122,7 @@ class Exchange:
 
     def summary(self) -> Summary:
         sizes = array("Q", self._sizes.to_bytes(8 * self.partitions, sys.byteorder))
-        return Summary(self.rows, sizes.tolist(), self._task_bytes)
+        return Summary(self.rows, sizes.tolist(), self._task_bytes, self._task_checksums)
 
     def runs(self) -> list[Segment]:
         winners = (task.winner for task in self.writer.tasks)

@@ -77,6 +77,7 @@ class Summary:
     rows: int = 0
     partition_bytes: list[int] = field(default_factory=list)
     task_bytes: dict[int, int] = field(default_factory=dict)
+    task_checksums: dict[int, int] = field(default_factory=dict)
 
     @property
     def bytes(self) -> int:

@@ -145,7 +145,7 @@ class Pipeline:
 class Stage:
     name: str  # Unique in the run, and fit for a file name.
     job: int  # From 1.
-    phase: str  # "map", "reduce" or "sample".
+    phase: str  # "map", "merge", "reduce" or "sample".
     source: Source
     pipeline: Pipeline
     # Whether a task that runs again puts the same rows in each partition. If not, all that read

@@ -2,7 +2,7 @@
 
 const LANES = { names: 110, axis: 22, thinnest: 3, thickest: 28, together: 420 };
 // In the order of drawing, so that a rare setback shows among thousands of tasks.
-const COLOURS = ["map", "reduce", "sample", "dropped", "retry", "backup", "failed"];
+const COLOURS = ["map", "merge", "reduce", "sample", "dropped", "retry", "backup", "failed"];
 
 class Timeline {
   constructor(canvas) {

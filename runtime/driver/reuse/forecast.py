@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from mrflow.runtime.driver.cutting import cutter
 from mrflow.runtime.driver.reuse.tasks import Reuse
 from mrflow.runtime.fs.cache import Cache
 from mrflow.runtime.io.files.input import FileSplit
@@ -33,8 +32,7 @@ class Forecast(NamedTuple):
 
 def forecast(cache: Cache, program: Program, settings: Settings) -> Iterator[Forecast]:
     reuse = Reuse(cache, program, settings, notify=None)
-    cut = cutter(program, reuse.pieces)
-    scheduler = Scheduler(program, reuse.settings, map(str, count()), cut=cut)
+    scheduler = Scheduler(reuse.program, reuse.settings, map(str, count()), cut=reuse.cut)
     scheduler.begin()
     reused: Counter[str] = Counter()
     missed: dict[str, list[object]] = {}
@@ -44,7 +42,7 @@ def forecast(cache: Cache, program: Program, settings: Settings) -> Iterator[For
         else:
             reused[launch.stage.name] += 1
             scheduler.reused(launch.attempt.name, outcome)
-    for stage, _ in stages_in(program.parts):
+    for stage, _ in stages_in(reuse.program.parts):
         rest, found = missed.get(stage.name, []), reused[stage.name]
         reason = reuse.key_of(stage).obstacle
         if reason is None and not rest and not found:
@@ -52,6 +50,8 @@ def forecast(cache: Cache, program: Program, settings: Settings) -> Iterator[For
         elif reason is None and rest and found and isinstance(rest[0], FileSplit):
             more = f" and {len(rest) - 1:,} more splits" if rest[1:] else ""
             reason = f"new or changed: {rest[0]}{more}"
+        elif reason is None and rest and stage.phase == "merge":
+            reason = "the states that they merge are new to the cache"
         elif reason is None and rest:
             reason = "its statements, code, parameters, schema or inputs are new to the cache"
         yield Forecast(stage.job, stage.phase, found, found + len(rest) or None, reason)

@@ -16,6 +16,7 @@ from mrflow.runtime.expressions.tree import Function, Literal
 from mrflow.runtime.io.base import Input, Output
 from mrflow.runtime.io.files.input import FileInput, FileSplit
 from mrflow.runtime.io.files.lines import LineReader
+from mrflow.runtime.operators.aggregate.merging import Neighbours
 from mrflow.runtime.operators.join.adaptive import IfSmall
 from mrflow.runtime.operators.scan.files import Scan
 from mrflow.runtime.operators.sides import FinalAggregateInput
@@ -37,6 +38,7 @@ _INCIDENTAL: dict[type, tuple[str, ...]] = {
     FileInput: ("pending", "only"),
     KeptInput: ("name", "alias"),
     Segment: ("path",),
+    Neighbours: ("tasks",),
 }
 
 
@@ -113,8 +115,10 @@ class StageKey(Digester):
         return [type(value), *own]
 
 
-def exchange_key(runs: Iterable[Segment]) -> str:
-    """A run's checksum covers those of its blocks, and so all of its rows."""
+def exchange_key(runs: Iterable[Segment], tasks: range | None = None) -> str:
+    """Of what all tasks wrote, or some wherever they stand. A run's checksum covers its rows."""
+    if tasks is not None:
+        return hashed(repr([run.checksum for run in runs if run.task in tasks]))
     return hashed(repr([(run.task, run.checksum) for run in runs]))
 
 

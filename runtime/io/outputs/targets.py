@@ -15,7 +15,7 @@ from typing import NamedTuple
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import UNHASHED, frozen
 from mrflow.runtime.core.types import Schema
-from mrflow.runtime.fs import listing, storage
+from mrflow.runtime.fs import listing, relinks, storage
 from mrflow.runtime.fs.locks import LEASE_SECONDS, Busy, FileLock, Lease
 from mrflow.runtime.fs.manifest import NAME, Manifest, beside, describe, key_types
 from mrflow.runtime.io.base import Output, Part, PartWriter
@@ -346,12 +346,17 @@ class FolderTarget(StoredTarget):
             return
         whole = storage.join(staging.folder, _WHOLE)
         files = {name: storage.join(self.path, name) for name in kept} | files
-        publishing.assemble_folder(files, others, whole)
+        linked = relinks.before_linking(self.path, kept)
+        publishing.assemble_folder(files, {**others, relinks.NAME: b""} if kept else others, whole)
         if manifest.sorted_by or manifest.keys:
             found = describe(whole, storage.walk(whole))
             manifest = replace(manifest, files={name: found[name] for name in files})
             manifest.write(storage.join(whole, NAME))
         self._swap_in(staging, contents)
+        if kept:
+            for old_folder in (whole, storage.join(staging.folder, _ASIDE)):
+                storage.remove(old_folder)
+            relinks.note(self.path, linked)
 
     def _names(self, folders: Sequence[str], tag: str, kept: Sequence[str]) -> list[str]:
         """In each folder, the order of the names is that of the rows."""

@@ -181,4 +181,5 @@ def _neighbours(sizes: Sequence[int], size: int) -> list[range]:
 def _in_file_order(partitions: Sequence[list[Block]]) -> list[Block]:
     """So that neighbouring partitions of a run are fetched with one read."""
     blocks = [block for partition in partitions for block in partition]
-    return sorted(blocks, key=lambda block: (block.run.task, block.run.path, block.offset))
+    # The names of a task's files end in their numbers.
+    return sorted(blocks, key=lambda b: (b.run.task, len(b.run.path), b.run.path, b.offset))

@@ -14,6 +14,8 @@ from pathlib import Path
 import pytest
 
 import mrflow
+from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.fs.cache import Cache
 from tests.support.scripts import rejection, rows, run, run_cli, write
 
 pytestmark = pytest.mark.usefixtures("folder", "state")
@@ -81,7 +83,8 @@ def test_many_small_files_keep_their_packs():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_random_histories(seed):
+def test_random_histories(seed, monkeypatch):
+    monkeypatch.setattr(thresholds, "merged_tasks", 2 + seed)
     chance, ending = random.Random(seed), SUMS
     days(3)
     for step in range(12):
@@ -255,3 +258,55 @@ def test_max_file_size(using, folders):
     )
     script = "STORE (VALUES (1)) INTO 'o.csv' USING csv(max_file_size='1MB');"
     assert "is one" in rejection(script).message
+
+
+def ran(done, phase):
+    tasks = (task for job in done.stats["jobs"] for task in job["tasks"])
+    return [task for task in tasks if task["phase"] == phase and task["worker"]]
+
+
+@pytest.mark.parametrize("key", ["k", "v", "ALL"])
+def test_a_new_or_removed_file_costs_a_few_merges(key, monkeypatch):
+    """By `v`, no two files share a key, and the merges hand on what they get."""
+    monkeypatch.setattr(thresholds, "merged_tasks", 3)
+    days(60)
+    script = LOAD + SUMS.replace("BY k", key if key == "ALL" else f"BY {key}")
+    merges = len(ran(cached(script), "merge"))
+    assert merges > 12
+    assert cached(script).stats["tasks"]["run"] == 0
+    write({"logs/30a.csv": "k,v\n" + day(99)})
+    assert 2 <= len(ran(cached(script), "merge")) < merges / 2
+    os.remove("logs/0.csv")
+    assert 2 <= len(ran(cached(script), "merge")) < merges / 2
+    damage(random.Random(1), share=0.1)
+    write({"logs/99.csv": "k,v\n" + day(98)})
+    cached(script)
+
+
+def test_reducers_read_few_states_of_many_files():
+    days(64)
+    done = cached(LOAD + SUMS)
+    assert sum(task["records_in"] for task in ran(done, "reduce")) < 64 * 5 // 4
+
+
+def test_a_file_that_two_entries_share_counts_once():
+    cache = Cache("cache").open()
+    Path(cache.path("a-1")).write_bytes(bytes(1000))
+    os.link(cache.path("a-1"), cache.path("b-1"))
+    assert [entry.size for entry in cache.usage()] == [0, 1000]
+
+
+@pytest.mark.parametrize("how", ["APPEND", "PARTITIONED BY d OVERWRITE PARTITIONS"])
+def test_the_old_parts_of_a_folder_that_grows_are_not_read_again(how):
+    days(4)
+    script = "a = LOAD 'all';\n" + SUMS
+    for night in range(4):
+        rows = f"FOREACH (LOAD 'logs/{night}.csv') GENERATE *, {night} AS d"
+        run(f"STORE ({rows}) INTO 'all' USING csv() {how};")
+        parts = sorted(Path("all").rglob("part-*"))
+        assert read_bytes(cached(script)) == parts[-1].stat().st_size
+    old = parts[0].stat()
+    parts[0].write_text(parts[0].read_text().replace("k1", "k9"))
+    os.utime(parts[0], ns=(old.st_atime_ns, old.st_mtime_ns))
+    run(f"STORE ({rows}) INTO 'all' USING csv() {how};")
+    assert "k9" in dict(cached(script)["r"].rows())
