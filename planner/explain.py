@@ -8,12 +8,14 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from textwrap import indent
 from typing import Any, NamedTuple
 
 from mrflow.grammar.diagnostics import printable
 from mrflow.planner.compiler import Compiled, Job, compile_plan
 from mrflow.planner.compiler.document import Remark, job_document
+from mrflow.planner.compiler.job_graph import JobGraph
 from mrflow.planner.complexity.account import Account
 from mrflow.planner.complexity.bounds import JobCost, job_costs
 from mrflow.planner.complexity.glossary import Glossary
@@ -32,6 +34,7 @@ from mrflow.runtime.expressions.tree import all_of
 class Step(NamedTuple):
     written: Plan
     compiled: Compiled
+    graph: JobGraph
 
 
 class Explanation:
@@ -44,7 +47,7 @@ class Explanation:
         costs: list[JobCost] = []
         for glossary in map(Glossary, plans):
             compiled = compile_plan(glossary.plan, tuning)
-            self._steps.append(Step(glossary.plan, compiled))
+            self._steps.append(Step(glossary.plan, compiled, JobGraph(compiled.jobs)))
             costs += job_costs(compiled, glossary)
         sampler = None
         if sample:
@@ -61,6 +64,9 @@ class Explanation:
             sections.append(_section("Plan as written", step.written))
             sections.append(_section("Plan after optimizing", step.compiled.optimized))
             sections.append(_section("Jobs", step.compiled.text(_estimated_rows())))
+            if len(path := step.graph.critical_path()) < len(step.compiled.jobs):
+                line = " -> ".join(f"job {number}" for number in path)
+                sections.append(f"Critical path: {line}. The others can run beside these.")
         sections.append(self._complexity())
         if self.reuse:
             sections.append(_section("Reuse", "\n".join(self.reuse)))
@@ -82,10 +88,14 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         """The document of `--format json`."""
         account = self._account
+        firsts = [0, *accumulate(len(step.compiled.jobs) for step in self._steps)]
         jobs = [
             {
                 "number": number,
                 "step": step,
+                "after": [
+                    firsts[step - 1] + each for each in self._steps[step - 1].graph.awaited(job)
+                ],
                 **job_document(job),
                 "bounds": account.job_document(cost),
             }
@@ -103,7 +113,7 @@ class Explanation:
     def styled(self, style: str) -> str:
         """Whole lines of "text", "json" or Graphviz's "dot"."""
         if style == "dot":
-            return as_dot(self._steps)
+            return as_dot([(step.written, step.compiled) for step in self._steps])
         return f"{json.dumps(self.to_dict(), indent=2) if style == 'json' else self}\n"
 
     def _jobs(self) -> list[tuple[int, Job]]:

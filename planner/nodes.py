@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import field, replace
 from functools import cached_property
 from itertools import islice
+from operator import itemgetter
 from typing import Any, Literal, Self
 
 from mrflow.runtime.core.frozen import frozen
@@ -50,6 +51,11 @@ class Node:
     @cached_property
     def schema(self) -> Schema:
         return self.inputs[0].schema
+
+    @cached_property
+    def passed(self) -> tuple[tuple[str, Expr], ...]:
+        """The columns of a `Project` that hands on all of these."""
+        return tuple((f.name, column(f.name, f.type)) for f in self.schema)
 
     @cached_property
     def inputs(self) -> tuple[Node, ...]:
@@ -122,12 +128,33 @@ class Project(RowWise):
     columns: tuple[tuple[str, Expr], ...]
 
     @cached_property
+    def extends(self) -> bool:
+        """Whether it starts with all of its input's columns, and so can share what they derive."""
+        width = len(self.input.schema.fields)
+        return len(self.columns) > width and self.columns[:width] == self.input.passed
+
+    @cached_property
+    def own_columns(self) -> tuple[tuple[str, Expr], ...]:
+        """Those that it adds, if it extends its input. Otherwise all."""
+        return self.columns[len(self.input.schema.fields) :] if self.extends else self.columns
+
+    @cached_property
     def schema(self) -> Schema:
-        return Schema.of((name, expr.type) for name, expr in self.columns)
+        own = Schema.of((name, expr.type) for name, expr in self.own_columns)
+        return Schema(self.input.schema.fields + own.fields) if self.extends else own
+
+    @cached_property
+    def passed(self) -> tuple[tuple[str, Expr], ...]:
+        own = tuple((name, column(name, expr.type)) for name, expr in self.own_columns)
+        return self.input.passed + own if self.extends else own
+
+    @cached_property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(map(itemgetter(1), self.columns))
 
     @property
-    def expressions(self) -> tuple[Expr, ...]:
-        return tuple(expr for _, expr in self.columns)
+    def movable(self) -> bool:
+        return all(expr.movable for _, expr in self.own_columns)
 
 
 @frozen
@@ -428,8 +455,9 @@ class Keep(Node):
 
 def passing(node: Node, names: Iterable[str] | None = None) -> tuple[tuple[str, Expr], ...]:
     """The columns of a `Project` that hands on these columns of a node, or all of them."""
-    schema = node.schema if names is None else node.schema.select(names)
-    return tuple((f.name, column(f.name, f.type)) for f in schema)
+    if names is None:
+        return node.passed
+    return tuple((f.name, column(f.name, f.type)) for f in node.schema.select(names))
 
 
 def narrowed(node: Node, names: Iterable[str]) -> Node:

@@ -26,6 +26,7 @@ WORKLOADS: dict[str, tuple[str, Callable[[Bench], Path]]] = {
     "sieve_joins": ("tpch/q04.mrf", data.tpch_parquet),
     "ride_totals": ("scripts/rules/shares.mrf", data.links),
     "gather_statistics": ("tpch/q09.mrf", data.tpch_parquet),
+    "measure_join_inputs": ("scripts/rules/guessed.mrf", data.tpch_parquet),
     "order_joins": ("tpch/q09.mrf", data.tpch_parquet),
     "transfer_predicates": ("tpch/q17.mrf", data.tpch_parquet),
     "aggregate_before_joins": ("tpch/q13.mrf", data.tpch_parquet),

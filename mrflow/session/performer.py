@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, BinaryIO, assert_never
 
 import polars as pl
 
-from mrflow.planner.compiler import compile_plan
+from mrflow.planner.compiler import compile_optimized
 from mrflow.planner.compiler.document import job_document
+from mrflow.planner.kept import Segments, with_kept_rows
 from mrflow.planner.lowering import LATEST, actions
-from mrflow.planner.lowering.volatile import with_kept_rows
 from mrflow.planner.nodes import Keep
-from mrflow.planner.optimizer import Tuning
+from mrflow.planner.optimizer import Tuning, optimize, optimize_part
 from mrflow.planner.plan import Plan
 from mrflow.results import Table
 from mrflow.runtime.driver.run import RunContext
@@ -23,6 +24,7 @@ from mrflow.session.replanning import Replanner
 
 if TYPE_CHECKING:
     from mrflow.runtime.scheduling.scheduler import Scheduler
+    from mrflow.runtime.shuffle.files import Segment
     from mrflow.session.streaming import Outlet
 
 
@@ -42,7 +44,6 @@ class Performer:
         self._tuning = tuning
         self._out = out
         self._printer = printer
-        self._programs = 0
         self._exchanges: dict[str, tuple[str, ...]] = {}  # By the name of a `Keep`.
 
     def perform(self, planner: Replanner) -> dict[str, Table]:
@@ -58,7 +59,7 @@ class Performer:
         kept = dict(planner.script.kept)
         if self._outlet is not None:
             keep = kept.pop(LATEST)
-            self._outlet.offer(keep.schema, self._run.segments(self._exchanges[keep.name]))
+            self._outlet.offer(keep.schema, self._segments(keep.name))
         return {name: self._table(keep) for name, keep in kept.items()}
 
     def _perform(self, action: actions.Action, revision: str) -> None:
@@ -80,9 +81,23 @@ class Performer:
                 assert_never(action)
 
     def _compute(self, plan: Plan, revision: str) -> None:
-        plan = with_kept_rows(plan, lambda name: self._run.segments(self._exchanges[name]))
-        # Each plan is optimized only now, since an earlier step may have written its inputs.
-        compiled = compile_plan(plan, self._tuning, f"p{self._programs + 1}-{revision}")
+        """Each plan is optimized only now, since an earlier step may have written its inputs."""
+
+        def ahead(part: Plan) -> Segments:
+            self._execute(optimize_part(part, tuning), revision)
+            return self._segments
+
+        # Joins that change their order from night to night would find nothing in the cache.
+        tuning = self._tuning if self._run.options.cache else replace(self._tuning, compute=ahead)
+        with self._run.one_step():
+            self._execute(optimize(with_kept_rows(plan, self._segments), tuning), revision)
+
+    def _segments(self, keep: str) -> tuple[Segment, ...]:
+        return self._run.segments(self._exchanges[keep])
+
+    def _execute(self, optimized: Plan, revision: str) -> None:
+        prefix = f"p{self._run.programs + 1}-{revision}"
+        compiled = compile_optimized(optimized, self._tuning, prefix)
         jobs = [{"plan": job_document(job), "exchanges": job.exchanges} for job in compiled.jobs]
 
         def hand_on(scheduler: Scheduler) -> None:
@@ -92,7 +107,6 @@ class Performer:
                 self._outlet.offer(keep.schema, scheduler.kept_so_far(exchanges))
 
         self._run.execute(compiled.program, {"jobs": jobs}, hand_on)
-        self._programs += 1  # Only now: a program that is planned again keeps its number.
         self._exchanges |= compiled.kept
 
     def _explain(self, action: actions.Explain) -> None:

@@ -35,8 +35,12 @@ class Compiled:
 
 
 def compile_plan(plan: Plan, tuning: Tuning, prefix: str = "") -> Compiled:
-    """Takes a plan as written all the way. `prefix` starts the names of stages and exchanges."""
-    optimized = optimize(plan, tuning)
+    """Takes a plan as written all the way."""
+    return compile_optimized(optimize(plan, tuning), tuning, prefix)
+
+
+def compile_optimized(optimized: Plan, tuning: Tuning, prefix: str) -> Compiled:
+    """`prefix` starts the names of stages and exchanges."""
     physical = physical_plan(optimized, tuning, prefix)
     jobs = find_jobs(physical.fragments)
     kept = tuple(name for names in physical.kept.values() for name in names)

@@ -14,9 +14,9 @@ from dataclasses import replace
 from mrflow.planner import nodes as n
 from mrflow.planner.complexity.growth import SAME_ROWS, Growth
 from mrflow.planner.complexity.terms import CONSTANT, Bound, Quantity
-from mrflow.planner.complexity.uniqueness import Uniqueness
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Plan
+from mrflow.planner.properties.uniqueness import Uniqueness
 from mrflow.runtime.data.batches import Site, hidden, is_hidden, shown
 from mrflow.runtime.expressions.tree import Column, Expr
 

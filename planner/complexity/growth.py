@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from mrflow.planner import nodes as n
 from mrflow.planner.complexity.terms import CONSTANT, Bound
-from mrflow.planner.complexity.uniqueness import Uniqueness, loops_in
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Derived, Plan
 from mrflow.planner.properties.loops import loops_of
+from mrflow.planner.properties.uniqueness import Uniqueness, loops_in
 from mrflow.runtime.expressions.aggregates.base import Collect
 from mrflow.runtime.expressions.bags import BagDistinct, BagFilter, BagLimit, BagMap, BagSort
 from mrflow.runtime.expressions.tree import Call, Column, Expr, Literal

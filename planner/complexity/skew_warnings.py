@@ -52,8 +52,9 @@ def _cross_products(plan: Plan) -> Iterator[tuple[Site | None, str]]:
     """The joins that, even when optimized, pair each row of a large input with all of another."""
     if not any(isinstance(node, n.Join) and not node.left_keys for node in plan.nodes):
         return
-    sizes = Sizes()
-    for node in optimize(plan, Tuning()).nodes:
+    optimized = optimize(plan, Tuning())
+    sizes = Sizes(optimized)
+    for node in optimized.nodes:
         if not isinstance(node, n.Join) or node.left_keys:
             continue
         searched = node.condition and inequalities(node.condition, node.left.schema.names)

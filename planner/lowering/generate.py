@@ -72,7 +72,8 @@ def row_of(
             elif written.flatten and isinstance(item.value.type, Tuple | OpenTuple):
                 inside = Row.of_tuple("", hold(item.value))
             else:
-                fields.append(replace(item, value=hold(item.value)))
+                held = hold(item.value)
+                fields.append(item if held is item.value else replace(item, value=held))
                 continue
             fields += _flattened(context, written.expression, item, inside)
             if context.pig and item.value.type == Map(UNTYPED) and len(written.schema or ()) == 1:

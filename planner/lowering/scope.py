@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field, replace
+from functools import lru_cache
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Rejected, reject, suggestion
@@ -33,6 +34,12 @@ class Item:
     span: Span | None = None  # Of the expression, if it is the whole of one.
     firm: bool = True  # If not, the name gives way to another field's.
     spliced: bool = False  # It is a tuple of unknown width, and stands for all of its fields.
+
+
+@lru_cache(maxsize=1 << 14)
+def _item(name: str, _: int, value: Expr) -> Item:
+    """One object for all the stars that hand a field on. Equal types may differ in `borrowed`."""
+    return Item(value, names.given(name))
 
 
 @frozen
@@ -67,8 +74,7 @@ class Row:
             return [Item(self.open, spliced=True)]
         if excepted and len(left_out) == len(self.fields):
             raise reject("no-fields", "this leaves no field", excepted[-1].span)
-        kept = (name for name in self.fields if name not in left_out)
-        return [Item(self.fields[name], names.given(name)) for name in kept]
+        return [_item(name, id(v), v) for name, v in self.fields.items() if name not in left_out]
 
     def get(self, column: syntax.Name | syntax.Position) -> Item:
         if self.open is not None and isinstance(column, syntax.Position):
@@ -138,7 +144,9 @@ class Scope:
     @staticmethod
     def over(context: Context, node: Node, alias: str | None = None) -> Scope:
         alias = alias or node.alias
-        row = Row.of_columns(f"`{alias}`" if alias else "the relation", node.schema)
+        owner = f"`{alias}`" if alias else "the relation"
+        closed = not is_open(node.schema)
+        row = Row(owner, dict(node.passed)) if closed else Row.of_columns(owner, node.schema)
         return Scope(context, row, _Input(node))
 
     @staticmethod

@@ -57,6 +57,9 @@ def is_open(schema: Schema) -> bool:
     return len(schema.fields) == 1 and schema.fields[0].name == OPEN_ROW
 
 
+_NESTED = (Tuple, Bag, OpenTuple, Map)
+
+
 def check_size(type_: Type, span: Span) -> None:
     """Each statement can double a type, so a short script could make one that nothing can walk."""
     stack, count = [(type_, 0)], 0
@@ -64,7 +67,8 @@ def check_size(type_: Type, span: Span) -> None:
         type_, level = stack.pop()
         if isinstance(type_, Tuple):
             count += len(type_.fields)
-            stack += [(field.type, level + 1) for field in type_]
+            stack += [(f.type, level + 1) for f in type_.fields if isinstance(f.type, _NESTED)]
+            level += bool(type_.fields)
         elif isinstance(type_, Bag | OpenTuple):
             stack.append((type_.element, level + 1))
         elif isinstance(type_, Map):

@@ -7,17 +7,14 @@ A relation is volatile if it draws numbers, calls Python or streams through a co
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 from mrflow.planner import nodes as n
+from mrflow.planner.kept import keeping, reading
 from mrflow.planner.lowering.actions import Action, Compute
 from mrflow.planner.lowering.schedule import upstream
 from mrflow.planner.normalize.drop_dead_columns import wanted_columns
 from mrflow.planner.plan import Plan
-from mrflow.runtime.driver.kept import KeptInput
-from mrflow.runtime.expressions.tree import Literal
-from mrflow.runtime.shuffle.files import Segment
 
 
 def compute_once(actions: Sequence[Action]) -> list[Action]:
@@ -38,14 +35,14 @@ def compute_once(actions: Sequence[Action]) -> list[Action]:
         for node in nodes:
             needed[node] |= wanted[node]
     keeps = {
-        node: _keep(node, needed[node], f"once{number}")
+        node: keeping(node, needed[node], f"once{number}")
         for number, node in enumerate(node for node in makers if node in needed)
     }
     result = list(actions)
     for at, plan in plans.items():
         extra = [keep for node, keep in keeps.items() if makers[node] == at]
         earlier = {node: keep for node, keep in keeps.items() if makers[node] < at}
-        result[at] = Compute(_reading(Plan((*plan.outputs, *extra)), earlier).outputs)
+        result[at] = Compute(reading(Plan((*plan.outputs, *extra)), earlier).outputs)
     return result
 
 
@@ -82,32 +79,3 @@ def _is_volatile(node: n.Node, in_loops: set[n.Node]) -> bool:
     if isinstance(node, n.Window):
         return not node.movable
     return isinstance(node, n.Apply) or any(expr.volatile for expr in node.expressions)
-
-
-def _keep(node: n.Node, needed: set[str], name: str) -> n.Keep:
-    # Rows without any column could not be counted.
-    names = [name for name in node.schema.names if name in needed] or node.schema.names[:1]
-    return n.Keep(n.narrowed(node, names), name, site=node.site, alias=node.alias)
-
-
-def _reading(plan: Plan, keeps: Mapping[n.Node, n.Keep]) -> Plan:
-    def build(node: n.Node, done: Mapping[n.Node, n.Node]) -> n.Node:
-        if (keep := keeps.get(node)) is None:
-            return node.map_inputs(done.__getitem__)
-        rows = n.Load(KeptInput(keep.name, keep.schema, node.alias), site=node.site)
-        kept = dict(n.passing(rows))
-        columns = tuple((f.name, kept.get(f.name) or Literal(None, f.type)) for f in node.schema)
-        return n.Project(rows, columns, site=node.site, alias=node.alias)
-
-    return plan.rebuilt(build)
-
-
-def with_kept_rows(plan: Plan, segments: Callable[[str], tuple[Segment, ...]]) -> Plan:
-    """Points the plan at the rows that earlier actions have kept under a name."""
-
-    def build(node: n.Node, done: Mapping[n.Node, n.Node]) -> n.Node:
-        if isinstance(node, n.Load) and isinstance(node.source, KeptInput):
-            return replace(node, source=replace(node.source, segments=segments(node.source.name)))
-        return node.map_inputs(done.__getitem__)
-
-    return plan.rebuilt(build)

@@ -51,7 +51,7 @@ def _trimmed(node: Node, wanted: set[str], prune: bool) -> Node:
         case n.Load():
             used = wanted | set(node.sorted_by)
             return replace(node, used=tuple(filter(used.__contains__, node.schema.names)))
-        case n.Project():
+        case n.Project() if not wanted.issuperset(node.schema.names):
             live = tuple((name, e) for name, e in node.columns if name in wanted or not e.movable)
             return node if len(live) == len(node.columns) else replace(node, columns=live)
         case n.Group():
@@ -69,10 +69,11 @@ def _trimmed(node: Node, wanted: set[str], prune: bool) -> Node:
 
 def _reads(node: Node, wanted: set[str]) -> list[set[str]]:
     """The columns that a node needs of each input, to give these of its own."""
+    if isinstance(node, n.Project):
+        own = _columns(expr for _, expr in node.own_columns)
+        return [own.union(node.input.schema.names) if node.extends else own]
     own = _columns(node.expressions)
     match node:
-        case n.Project():
-            return [own]
         case n.Group():
             return [own | {*node.keys, *(key.name for key in node.order)}]
         case n.Store() | n.Keep() | n.Apply() | n.Repeat():

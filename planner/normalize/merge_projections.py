@@ -34,14 +34,13 @@ def _merge(node: Node, facts: Facts) -> Node:
         columns = tuple((name, in_terms_of_input(expr, below)) for name, expr in node.columns)
         site = node.site if below.movable else below.site
         node = replace(node, input=below.input, columns=columns, site=site)
-    same = node.schema.names == node.input.schema.names and node.columns == passing(node.input)
-    return node.input if same else node
+    return node.input if node.columns == passing(node.input) else node
 
 
 def _can_merge(above: Project, below: Project) -> bool:
-    if all(map(is_free, below.expressions)):
+    if all(is_free(expr) for _, expr in below.own_columns):
         return True
+    if not all(isinstance(expr, Column) for _, expr in above.own_columns):
+        return False
     kept = {expr.name for expr in above.expressions if isinstance(expr, Column)}
-    return all(isinstance(expr, Column) for expr in above.expressions) and all(
-        name in kept or expr.movable for name, expr in below.columns
-    )
+    return all(name in kept or expr.movable for name, expr in below.own_columns)

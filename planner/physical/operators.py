@@ -159,10 +159,20 @@ class Map(Operator):
     @property
     def volatile(self) -> bool:
         node = self.logical
-        return isinstance(node, n.Apply) or any(expr.volatile for expr in node.expressions)
+        return not node.movable and (
+            isinstance(node, n.Apply) or any(expr.volatile for expr in node.expressions)
+        )
+
+    @property
+    def _follows_a_projection(self) -> bool:
+        """Then it gets just the columns of its input. Others may give more or fewer."""
+        below = self.input.logical if isinstance(self.input, Map) else None
+        return isinstance(below, n.Project) and below.schema == self.logical.input.schema
 
     def step(self) -> Step:
         match node := self.logical:
+            case n.Project(extends=True) if self._follows_a_projection:
+                return rowwise.Project(node.own_columns, extends=True, site=node.site)
             case n.Project():
                 return rowwise.Project(node.columns, site=node.site)
             case n.Filter():

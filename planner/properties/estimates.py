@@ -16,6 +16,7 @@ import polars as pl
 
 from mrflow.planner import nodes as n
 from mrflow.planner.nodes import Node
+from mrflow.planner.plan import Derived
 from mrflow.runtime.core.counters import Tally, tallying
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Type
@@ -140,10 +141,22 @@ def _projected(node: n.Project, below: Estimate) -> Estimate:
     return Estimate(below.rows, columns, pl.DataFrame(sampled) if sampled else None)
 
 
+def is_guessed(node: Node, estimates: Derived[Estimate | None]) -> bool:
+    """Whether nothing that is known of its inputs tells how many rows it gives."""
+    if isinstance(node, n.Filter) and (below := estimates[node.input]) is not None:
+        parts = conjuncts(node.predicate)
+        return len(_triable(parts, below.sample)) < len(parts)
+    return isinstance(node, n.Flatten) or estimates[node] is None
+
+
+def _triable(conditions: Iterable[Expr], sample: pl.DataFrame | None) -> tuple[Expr, ...]:
+    at_hand = set(sample.columns) if sample is not None and sample.height else set()
+    return tuple(c for c in conditions if c.movable and c.columns and c.columns <= at_hand)
+
+
 def _filtered(predicate: Expr, below: Estimate) -> Estimate:
     sample, parts, columns = below.sample, conjuncts(predicate), dict(below.columns)
-    at_hand = set(sample.columns) if sample is not None and sample.height else set()
-    tried = tuple(p for p in parts if p.movable and p.columns and p.columns <= at_hand)
+    tried = _triable(parts, sample)
     share = KEPT_BY_A_CONDITION ** min(3, len(parts) - len(tried))
     if sample is not None and tried:
         with tallying(Tally()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from mrflow.planner.kept import Segments
 from mrflow.planner.nodes import Node
 from mrflow.planner.plan import Derived, Plan, describe
 from mrflow.planner.properties.loops import innermost, loops_of
@@ -14,6 +15,8 @@ from mrflow.runtime.operators.join.adaptive import BROADCAST_BYTES
 class Tuning:
     disabled: frozenset[str] = frozenset()  # Names of rules.
     memory: int = 256 << 20  # Bytes that one task may use.
+    # Runs a part of the plan, ahead of the rest. Without it, planning computes nothing.
+    compute: Callable[[Plan], Segments] | None = None
 
     @property
     def broadcast_limit(self) -> int:
@@ -23,7 +26,7 @@ class Tuning:
 class Facts:
     def __init__(self, plan: Plan, tuning: Tuning) -> None:
         self.tuning = tuning
-        self.sizes = Sizes()
+        self.sizes = Sizes(plan)
         self.estimates = self.sizes.estimates
         self._loops = Derived(loops_of)
         self._uses = {node: len(consumers) for node, consumers in plan.consumers.items()}

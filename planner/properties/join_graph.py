@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from mrflow.planner.nodes import Filter, Join, Node, Project, passing
+from mrflow.planner.plan import Plan
 from mrflow.runtime.expressions.tree import Column, Expr, conjuncts, substitute
 
 Names = Mapping[str, str]  # What the columns of a node are called in the graph.
@@ -70,6 +71,16 @@ class JoinGraph:
         touched = [each for each in self.classes if left in each or right in each]
         merged = dict.fromkeys([*(name for each in touched for name in each), left, right])
         self.classes = [each for each in self.classes if each not in touched] + [list(merged)]
+
+
+def chains(plan: Plan) -> Iterator[tuple[Join, JoinGraph]]:
+    """Each chain of plain joins, with the join at its top."""
+    seen: set[Node] = set()
+    for node in reversed(plan.nodes):
+        if isinstance(node, Join) and is_plain_join(node) and node not in seen:
+            graph = JoinGraph(node, plan.is_shared)
+            seen |= graph.members
+            yield node, graph
 
 
 _MOST_MEMBERS = 100  # A longer chain is taken in parts.

@@ -14,7 +14,7 @@ def order_of(node: Node, known: Mapping[Node, tuple[str, ...]]) -> tuple[str, ..
             return node.sorted_by
         case n.Sort(within_parts=False):
             return tuple(key.name for key in takewhile(lambda key: not key.descending, node.keys))
-        case n.Project():
+        case n.Project() if known[node.input]:
             names = {e.name: name for name, e in reversed(node.columns) if isinstance(e, Column)}
             return tuple(names[old] for old in takewhile(names.__contains__, known[node.input]))
         case n.Flatten():

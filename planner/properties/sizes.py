@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from math import inf
 
 from mrflow.planner import nodes as n
 from mrflow.planner.nodes import Node
-from mrflow.planner.plan import Derived
+from mrflow.planner.plan import Derived, Plan
 from mrflow.planner.properties.estimates import FLATTENED, KEPT_BY_A_CONDITION, estimate_of
+from mrflow.planner.properties.uniqueness import Uniqueness
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.expressions.tree import Literal, conjuncts
 
@@ -36,12 +38,22 @@ class Size:
 class Sizes(Derived[Size]):
     """The likely size comes from statistics where there are any."""
 
-    def __init__(self) -> None:
+    def __init__(self, plan: Plan) -> None:
         super().__init__(self._size)
+        self._plan = plan
         self.estimates = Derived(estimate_of)
+
+    @cached_property
+    def _uniqueness(self) -> Uniqueness:
+        return Uniqueness(self._plan)
 
     def _size(self, node: Node, known: Mapping[Node, Size]) -> Size:
         size, estimate = _from_files(node, known), self.estimates[node]
+        if isinstance(node, n.Join):
+            for side in n.SIDES:  # A lookup by a unique key gives no more rows than ask.
+                if node.can_stay(side) and self._uniqueness.matches_once(node, side):
+                    asking = known[own := node.side(side)].times(_width(node) / _width(own))
+                    size = replace(size, likely=min(size.likely, asking.likely))
         if estimate is None:
             return size
         certain = size.likely == size.most < inf

@@ -11,7 +11,7 @@ from mrflow.planner.normalize.drop_dead_columns import wanted_columns
 from mrflow.planner.plan import Plan, inputs_first
 from mrflow.planner.properties.estimates import Estimate, match_chance
 from mrflow.planner.properties.facts import Facts, Tuning
-from mrflow.planner.properties.join_graph import JoinGraph, is_plain_join
+from mrflow.planner.properties.join_graph import JoinGraph, chains
 from mrflow.planner.properties.order import sorted_columns
 from mrflow.runtime.expressions.tree import Expr, all_of
 from mrflow.runtime.functions import Env, compare
@@ -28,11 +28,7 @@ def order_joins(plan: Plan, tuning: Tuning) -> Plan:
     Before: Join(Join(sales, shops), Filter(products))
     After:  Join(Join(sales, Filter(products)), shops)
     """
-    facts, tops, seen = Facts(plan, tuning), set[Node](), set[Node]()
-    for node in reversed(plan.nodes):
-        if isinstance(node, Join) and is_plain_join(node) and node not in seen:
-            seen |= JoinGraph(node, plan.is_shared).members
-            tops.add(node)
+    facts, tops = Facts(plan, tuning), {top for top, _ in chains(plan)}
     wanted = wanted_columns(plan) if tops else {}
 
     def build(old: Node, done: Mapping[Node, Node]) -> Node:

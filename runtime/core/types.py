@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import field
+from functools import cached_property
 
 import polars as pl
 
@@ -92,9 +93,9 @@ class Tuple(Type):
     def of(pairs: Iterable[tuple[str, Type]]) -> Tuple:
         return Tuple(tuple(Field(name, type_) for name, type_ in pairs))
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(f.name for f in self.fields)
+        return tuple([f.name for f in self.fields])
 
     @property
     def dtypes(self) -> dict[str, pl.DataType]:

@@ -11,12 +11,14 @@ from mrflow.runtime.data.packed import compacted
 
 _VIEW_BYTES = 16
 _MOST_PINNED_BATCHES = 6
+_MAY_HAVE_TEXT = frozenset({pl.String, pl.Binary, pl.List, pl.Array, pl.Struct, pl.Map})
 
 
 def size_of(frame: pl.DataFrame) -> int:
-    views = sum(dtype == pl.String or dtype == pl.Binary for dtype in frame.dtypes)
+    kinds = list(map(type, frame.dtypes))
+    views = kinds.count(pl.String) + kinds.count(pl.Binary)
     # A frame reports just once a value that Polars holds once for all rows. Its columns do not.
-    varying = has_text(frame)
+    varying = not _MAY_HAVE_TEXT.isdisjoint(kinds)
     size = sum(c.estimated_size() for c in frame) if varying else frame.estimated_size()
     return int(size) + max(1, views * _VIEW_BYTES) * frame.height
 
@@ -80,7 +82,7 @@ class Buffer:
             return
         # A few filtered strings keep their whole batch alive, which no size reports.
         for column in frame:
-            self._pinned |= text_buffers(column) if _may_have_text(column.dtype) else {}
+            self._pinned |= text_buffers(column) if type(column.dtype) in _MAY_HAVE_TEXT else {}
         slack = 0 if alone else _MOST_PINNED_BATCHES * thresholds.batch_bytes
         if sum(self._pinned.values()) > 3 * (self.bytes - self._owned_bytes) // 2 + slack:
             self.frames[self._owned :] = [compacted(pl.concat(self.frames[self._owned :]))]
@@ -94,11 +96,7 @@ class Buffer:
 
 
 def has_text(frame: pl.DataFrame) -> bool:
-    return any(map(_may_have_text, frame.dtypes))
-
-
-def _may_have_text(dtype: pl.DataType) -> bool:
-    return dtype.is_nested() or isinstance(dtype, pl.String | pl.Binary)
+    return not _MAY_HAVE_TEXT.isdisjoint(map(type, frame.dtypes))
 
 
 def serialized(frame: pl.DataFrame) -> bytes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from mrflow.runtime.data.batches import Batch, pick
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.failures import Setback
 from mrflow.runtime.io.base import Extent, Input, Request, Split
+from mrflow.runtime.io.statistics import SAMPLE_BLOCKS, ColumnStatistics, Statistics, from_samples
 from mrflow.runtime.shuffle.files import LostOutput, Segment, blocks_of, read_blocks
 
 
@@ -44,6 +45,18 @@ class KeptInput(Input):
 
     def fingerprint(self) -> str:
         return repr([(storage.name(each.path), each.checksum) for each in self.segments or ()])
+
+    def statistics(self, columns: Sequence[str]) -> Statistics | None:
+        if self.segments is None:
+            return None
+        try:
+            blocks = [block for segment in self.segments for block in blocks_of("kept", segment)]
+            spread = blocks[:: -(-len(blocks) // SAMPLE_BLOCKS) or 1]
+            samples = [pick(frame, columns) for frame in read_blocks(spread)]
+        except (LostOutput, OSError):  # The task that reads it reports that.
+            return None
+        known = {name: ColumnStatistics(distinct=0) for name in columns}
+        return from_samples(Statistics(sum(block.rows for block in blocks), known), samples)
 
     def splits(self, size: int, request: Request) -> list[Split]:
         packs: list[list[Segment]] = []

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from itertools import count
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,7 @@ from mrflow.runtime.events.types import (
     ProgramDone,
     RunEnded,
     RunStarted,
+    StagesReset,
 )
 from mrflow.runtime.fs import durability, storage
 from mrflow.runtime.fs.failures import Setback, explained
@@ -78,10 +80,9 @@ class RunContext:
         self._interrupts = Interrupts()
         self._claims: dict[str, Output] = {}
         self._kept: dict[str, list[Segment]] = {}
-        self._programs = 0
-        self._unfinished = (
-            False  # The last program met a wrong schema, and the next takes its place.
-        )
+        self.programs = 0
+        self._step: int | None = None  # The first program of the step that is under way.
+        self._undone = 0  # The programs up to this one take the places of others.
         epoch = os.urandom(3).hex()  # A torn log may have lost names that an earlier try used.
         self._serials = (f"{epoch}{number}" for number in count())
 
@@ -194,18 +195,21 @@ class RunContext:
             settings_for,
         )
 
-        replanned, self._unfinished = self._unfinished, True
-        self._programs += not replanned
+        self.programs += 1
+        replanned = self.programs <= self._undone
         options, outputs = self.options, [p.output for p in program.publications]
         for output in outputs:
             self.claim(output)
         with self._worded():
-            earlier = self.ledger.programs.get(self._programs)
+            earlier = self.ledger.programs.get(self.programs)
             executor = self._placement.executor(input_bytes(program), earlier, is_slow(program))
             how = (options, self._placement, executor.slots, self.id, self.work)
-            settings = settings_for(program, *how)
+            before = range(self._step or self.programs, self.programs)
+            earlier_stages = (s for s in self.ledger.stages if s.program in before)
+            bad = sum(sum(done.bad.values()) for s in earlier_stages for done in s.done.values())
+            settings = replace(settings_for(program, *how), earlier_bad_records=bad)
             execution = Execution(
-                self._programs, program, settings, self._journal, self._serials, replanned
+                self.programs, program, settings, self._journal, self._serials, replanned
             )
             scheduler = execution.compute(executor, options.task_timeout, about or {}, watch)
             self._kept |= {name: scheduler.kept(name) for name in program.kept}
@@ -217,8 +221,24 @@ class RunContext:
             for output in outputs:
                 if claimed := self._claims.pop(name_of(output), None):
                     claimed.release(self.id, self.work, keep_parts=False)
-            self._emit(ProgramDone(self._programs))
-        self._unfinished = False
+            self._emit(ProgramDone(self.programs))
+
+    @contextmanager
+    def one_step(self) -> Iterator[None]:
+        """Its programs share one limit of bad records, and a wrong schema undoes them all."""
+        from mrflow.runtime.data.bad_records import WrongGuess
+
+        programs, position = self.programs, self._journal.position
+        self._step = programs + 1
+        try:
+            yield
+        except WrongGuess:
+            records = self.ledger.records.items()
+            stages = [stage for stage, record in records if record.program > programs]
+            self._emit(StagesReset(stages, "the script is planned again"))
+            self._journal.forget_from(position)
+            self.programs, self._undone = programs, max(self._undone, self.programs)
+            raise
 
     def segments(self, exchanges: Sequence[str]) -> tuple[Segment, ...]:
         """Where the rows of kept exchanges are, in order."""
@@ -282,7 +302,7 @@ class RunContext:
             durability.sync(target)
 
     def _write_bad_records(self) -> None:
-        if (target := self.options.bad_records) is None or not self._programs:
+        if (target := self.options.bad_records) is None or not self.programs:
             return
         from mrflow.runtime.data.bad_records import write_kept
 

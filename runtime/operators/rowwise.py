@@ -57,6 +57,7 @@ class _Evaluating(Step):
 @frozen
 class Project(_Evaluating):
     columns: tuple[tuple[str, Expr], ...]
+    extends: bool = False  # The columns that it is given stay, before these.
 
     @property
     def outputs(self) -> Mapping[str, Expr]:
@@ -75,16 +76,18 @@ class Project(_Evaluating):
                 else result.frame[name].cast(dtypes[name])  # An all-null result has no type yet.
                 for name, expr in self.columns
             ]
-            if ORIGIN in frame.columns:
-                columns.append(frame[ORIGIN])
-            frame = pl.DataFrame(columns) if columns else pl.DataFrame(height=frame.height)
+            if self.extends:
+                frame = frame.hstack(columns)
+            else:
+                columns += [frame[ORIGIN]] if ORIGIN in frame.columns else []
+                frame = pl.DataFrame(columns) if columns else pl.DataFrame(height=frame.height)
             yield frame if result.failed is None else frame.filter(~result.failed)
 
         grows = any(e.type.dtype.is_nested() and _makes_values(e) for e in self.outputs.values())
         return Each(_by_output_size(project) if grows else project, then)
 
     def __str__(self) -> str:
-        return f"Project({columns_text(self.columns)})"
+        return f"Project({'*, ' * self.extends}{columns_text(self.columns)})"
 
 
 def _renamed(values: pl.Series, name: str) -> pl.Series:

@@ -79,7 +79,7 @@ class Results:
         self._recall = recall
         self._holds = Holds()
         self._count = 0
-        self._bad = 0
+        self._bad = settings.earlier_bad_records
         builder = Producer(self._add, self._holds, self._emit)
         self.scope = LoopScope(builder, program.parts, {}, set(program.kept))
         self._unrolled = self._may_unroll = False

@@ -47,6 +47,7 @@ class Settings:
     current: str | None = None  # Where relative paths start, in a worker of this machine.
     cache: str | None = None
     split_size_given: bool = False
+    earlier_bad_records: int = 0  # That earlier programs of the same step have skipped.
     placement: str = ""  # The same for the runs that may share what a user's class has set up.
 
     @property

@@ -16,10 +16,10 @@ from mrflow.planner.complexity.growth import group_flattened, is_capped
 from mrflow.planner.complexity.sampling.formulas import Keys, Range, joined
 from mrflow.planner.complexity.sampling.samples import ROWS, Sample, in_first_round
 from mrflow.planner.complexity.terms import Quantity
-from mrflow.planner.complexity.uniqueness import Uniqueness, loops_in
 from mrflow.planner.nodes import Node
 from mrflow.planner.optimizer import Tuning
 from mrflow.planner.plan import Derived, Plan
+from mrflow.planner.properties.uniqueness import Uniqueness, loops_in
 from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.data.keys import key_text
 from mrflow.runtime.expressions.tree import Literal

@@ -76,3 +76,12 @@ def test_names_stay_text(style, folder):
         assert "2J" not in outside_labels
         assert outside_labels.count("{") == outside_labels.count("}")
         assert "->" in outside_labels
+
+
+def test_jobs_say_which_they_wait_for(folder):
+    count = "FOREACH (GROUP {0} BY {1}) GENERATE COUNT({0}) AS n".format
+    write({"a.csv": "k\n1\n", "b.csv": "k\n1\n"})
+    script = f"""a = LOAD 'a.csv'; b = LOAD 'b.csv'; sizes = {count("a", "k")};
+        STORE ({count("b", "k")}) INTO 'x'; STORE ({count("sizes", "n")}) INTO 'y';"""
+    assert [job["after"] for job in jobs("-c", script)] == [[], [], [2]]
+    assert "Critical path: job 2 -> job 3." in run_cli("explain", "-c", script).out
