@@ -43,16 +43,18 @@ async def converse(folder: Path) -> None:
     asks = [  # Each with the step that is edited. The cursor is in the last.
         *[("completion while typing", complete, 59)] * 15,
         *[("diagnostics", published.get, 30)] * 15,
+        *[("diagnostics after an edit that bears on every line", published.get, None)] * 15,
         *[("completion", complete, 30), ("hover", hover, 30), ("definition", define, 30)] * 15,
     ]
     for version, (name, ask, step) in enumerate(asks, 1):
         typed = text.replace(f"> {step} ", f"> {version}.5 ")
+        typed = typed.replace("LOAD", "LOAD" + " " * version) if step is None else typed
         change = t.TextDocumentContentChangeWholeDocument(typed)
         edited, started = t.VersionedTextDocumentIdentifier(version, uri), time.perf_counter()
         client.text_document_did_change(t.DidChangeTextDocumentParams(edited, [change]))
         assert await ask()
         seconds[name].append(time.perf_counter() - started)
-        if name != "diagnostics":
+        if ask != published.get:
             await published.get()
     await client.shutdown_async(None)
     client.exit(None)

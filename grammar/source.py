@@ -33,7 +33,7 @@ class Source:
         return self.path.parent if self.path else Path.cwd()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)  # It never changes, but a frozen one is slow to make.
 class Span:
     """The characters `start` up to `end` of a source. Lines and columns count from 1."""
 

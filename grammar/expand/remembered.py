@@ -12,6 +12,7 @@ from mrflow.grammar.source import Span
 _PLAIN = re.compile(r"[^;$`]*;")
 _DIRECTIVE = re.compile(r"(?i)%(?:declare|default)")
 _MOST = 10_000
+_LEAVES = frozenset({str, int, float, bool, type(None)})
 
 
 class Remembered:
@@ -41,13 +42,15 @@ def _first(rest: Span) -> str:
 
 
 def _moved(value: Any, to: Span, shift: int) -> Any:
-    kind = type(value)
-    if kind is Span:
+    """Of a tuple or a node of the tree. This is a fifth of an editor's work, so it calls little."""
+    if type(value) is tuple:
+        return tuple([_moved(e, to, shift) if type(e) not in _LEAVES else e for e in value])
+    if type(value) is Span:
         return Span(to.source, value.start + shift, value.end + shift, to.called_at)
-    if kind is tuple:
-        return tuple([_moved(each, to, shift) for each in value])
-    if not hasattr(kind, "__dataclass_fields__"):
+    if not hasattr(value, "__dataclass_fields__"):
         return value
-    copy = object.__new__(kind)
-    vars(copy).update({name: _moved(each, to, shift) for name, each in vars(value).items()})
+    copy = object.__new__(type(value))
+    own = copy.__dict__
+    for name, each in value.__dict__.items():
+        own[name] = each if type(each) in _LEAVES else _moved(each, to, shift)
     return copy

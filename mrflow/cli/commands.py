@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 from collections.abc import Sequence
@@ -188,6 +189,9 @@ def lsp() -> None:
     need("pygls", "lsp", "the language server")
     from mrflow.tools.server import server
 
+    # Or the collector would rest for long, and then hold up an answer to go through the imports.
+    gc.freeze()
+    gc.set_threshold(10_000)
     server.start_io()
 
 

@@ -14,6 +14,7 @@ from mrflow.options import Options
 from mrflow.planner.lowering import lower
 from mrflow.planner.lowering.guesses import Guesses
 from mrflow.planner.lowering.review import Review
+from mrflow.planner.lowering.unchanged import Unchanged
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.fs import listing
 from mrflow.session.memory import Memory
@@ -44,11 +45,17 @@ class Analysis:
         return span
 
 
-def analysed(source: Source, options: Options, memory: Memory, inert: bool) -> Analysis:
+def analysed(
+    source: Source,
+    options: Options,
+    memory: Memory,
+    inert: bool,
+    unchanged: Unchanged | None = None,
+) -> Analysis:
     """If it is `inert`, the script's Python is not run, and parameters need no values."""
     errors: list[Diagnostic] = []
     pig, missing = is_pig(source, options), set[str]() if inert else None
-    review, warnings, tree = Review(inert), tuple[Diagnostic, ...](), syntax.Script(())
+    review, warnings, tree = Review(inert, unchanged), tuple[Diagnostic, ...](), syntax.Script(())
     try:
         tree = parse(
             source,

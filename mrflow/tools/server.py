@@ -6,6 +6,7 @@ import asyncio
 import os
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from contextlib import suppress
 from importlib.metadata import version
 from itertools import accumulate
@@ -19,6 +20,7 @@ from mrflow.grammar.diagnostics import Diagnostic, Rejected
 from mrflow.grammar.formatting import formatted
 from mrflow.grammar.source import Source, Span
 from mrflow.options import Options
+from mrflow.planner.lowering.unchanged import Unchanged
 from mrflow.session.memory import Memory
 from mrflow.session.preparation import is_pig
 from mrflow.tools import topics
@@ -38,6 +40,7 @@ _KINDS = {
 server = LanguageServer("mrflow", version("mrflow"))
 _memory = Memory()  # It only ever holds inferred schemas.
 _analyses: dict[str, Analysis] = {}
+_unchanged: dict[str, Unchanged] = defaultdict(Unchanged)
 
 
 class _Text:
@@ -76,7 +79,7 @@ def _analysis(uri: str, fresh: bool = True) -> Analysis:
     """Unless it has to be `fresh`, the last one will do for what lies above the cursor."""
     source, known = _source(server.workspace.get_text_document(uri)), _analyses.get(uri)
     if known is None or (fresh and known.source.text != source.text):
-        known = _analyses[uri] = analysed(source, Options(), _memory, inert=True)
+        known = _analyses[uri] = analysed(source, Options(), _memory, True, _unchanged[uri])
     return known
 
 
@@ -130,6 +133,7 @@ async def _changed(params: types.DidChangeTextDocumentParams) -> None:
 @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
 def _closed(params: types.DidCloseTextDocumentParams) -> None:
     _analyses.pop(uri := params.text_document.uri, None)
+    _unchanged.pop(uri, None)
     server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
 
 

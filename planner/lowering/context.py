@@ -100,12 +100,13 @@ class Context:
 
     def site(self, span: Span) -> Site:
         source = span.source
-        if source not in self._line_starts:
-            self._line_starts[source] = [0, *(m.end() for m in re.finditer("\n", source.text))]
-        line = bisect_right(self._line_starts[source], span.start)
-        if (source, line) not in self._sites:
-            self._sites[source, line] = Site(source.name, line, span.line_text.strip())
-        return self._sites[source, line]
+        if (starts := self._line_starts.get(source)) is None:
+            starts = [0, *(m.end() for m in re.finditer("\n", source.text))]
+            self._line_starts[source] = starts
+        line = bisect_right(starts, span.start)
+        if (site := self._sites.get((source, line))) is None:
+            site = self._sites[source, line] = Site(source.name, line, span.line_text.strip())
+        return site
 
     def env(self, span: Span, constructor: tuple[str, ...] = ()) -> Env:
         return Env(self.pig, self.site(span), self.zone, self.now, constructor)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import field
+from typing import TYPE_CHECKING
 
 from mrflow.grammar import syntax
 from mrflow.grammar.diagnostics import Diagnostic, Rejected, reject
@@ -11,6 +12,9 @@ from mrflow.grammar.source import Span
 from mrflow.grammar.syntax.names import defined, mentioned, nodes_in
 from mrflow.runtime.core.frozen import record
 from mrflow.runtime.core.types import Schema
+
+if TYPE_CHECKING:
+    from mrflow.planner.lowering.unchanged import Unchanged
 
 _NOT_KNOWN = "not-known"
 _LATEST = "@"
@@ -20,6 +24,7 @@ _LATEST = "@"
 class Review:
     # If so, none of the script's Python runs, and only local files are opened.
     inert: bool = False
+    unchanged: Unchanged | None = None  # What earlier reviews of the same script have left.
     errors: list[Diagnostic] = field(default_factory=list)
     # In order, with None where the fields are not known.
     definitions: list[tuple[syntax.Name, Schema | None]] = field(default_factory=list)

@@ -128,6 +128,8 @@ class _Walker:
                 message = "the expressions or types of this statement are nested too deeply"
                 hint = "compute the inner parts in a FOREACH of their own"
                 raise reject("too-deep", message, statement.span, hint) from None
+            if unchanged := self._context.review and self._context.review.unchanged:
+                unchanged.passed(statement, self._context)
 
     def review(self, statements: Sequence[syntax.Statement]) -> None:
         context, review = self._context, self._context.review
@@ -137,6 +139,8 @@ class _Walker:
             node = context.namespace.aliases.get(alias)
             return None if node is None else node.schema
 
+        if review.unchanged is not None:
+            review.unchanged.begin(context.pig)
         for statement in statements:
             around = (context.loop, list(context.rounds), context.namespace)
             review.attempt(statement, partial(self.statements, [statement]), schema_of)
@@ -169,8 +173,9 @@ class _Walker:
         match written:
             case syntax.Assign(alias, syntax.Load() as load) if alias and alias.text in self._given:
                 self._assign(alias, sources.in_place_of(context, load, self._given[alias.text]))
-            case syntax.Assign(alias, value):
-                node = relation(context, value).node
+            case syntax.Assign(alias):
+                unchanged, lower = context.review and context.review.unchanged, self._assigned
+                node = unchanged.node(written, context, lower) if unchanged else lower(written)
                 if alias and alias.text in self._given and not self._is_read(alias.text, node):
                     message = f"this replaces the input `{alias.text}` before anything reads it"
                     hint = "an input takes the place of a plain LOAD, so give that a statement"
@@ -234,9 +239,17 @@ class _Walker:
                 context.schedule.flush()
                 context.namespace = own
 
+    def _assigned(self, written: syntax.Assign) -> Node:
+        node = relation(self._context, written.relation).node
+        return node if written.alias is None else self._named(written.alias, node)
+
+    def _named(self, alias: syntax.Name, node: Node) -> Node:
+        if node.alias is not None:
+            return node
+        return self._context.inherit(replace(node, alias=alias.text), node)
+
     def _assign(self, alias: syntax.Name, node: Node) -> None:
-        if node.alias is None:
-            node = self._context.inherit(replace(node, alias=alias.text), node)
+        node = self._named(alias, node)
         self._context.assign(alias, node)
         self._history.append(Relation(node, alias.text))
 

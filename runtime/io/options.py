@@ -74,7 +74,7 @@ def suggest(name: str, known: Sequence[str]) -> str:
     return f"did you mean `{close[0]}`?" if close else f"there are {', '.join(known) or 'none'}"
 
 
-_signature = lru_cache(64)(inspect.signature)
+_signature, _hints = lru_cache(64)(inspect.signature), lru_cache(64)(get_type_hints)
 
 
 def _check_options(
@@ -93,7 +93,7 @@ def _check_options(
         bound = signature.bind(None, *arguments, **options)
     except TypeError as error:
         raise BindError(f"{format}(): {error}", f"it takes {', '.join(known)}") from None
-    hints = get_type_hints(function)
+    hints = _hints(function)
     for name, value in list(bound.arguments.items())[1:]:
         kinds = getattr(hints[name], "__args__", (hints[name],))
         wanted = [_KINDS[kind] for kind in kinds if kind in _KINDS]

@@ -2,11 +2,18 @@
 
 import asyncio
 import os
+import random
 import sys
 
+import pytest
 from lsprotocol import types as t
 from pygls.lsp.client import LanguageClient
 
+from mrflow.grammar.source import Source
+from mrflow.options import Options
+from mrflow.planner.lowering.unchanged import Unchanged
+from mrflow.session.memory import Memory
+from mrflow.tools.analysis import analysed
 from tests.support.scripts import write
 
 SCRIPT = """REGISTER 'f.py';
@@ -72,3 +79,28 @@ def test_an_editor_session(folder):
     write({"pets.csv": "kind,age\ncat,3\n", "f.py": code})
     asyncio.run(asyncio.wait_for(converse(folder), 120))
     assert not os.path.exists("ran")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_analysis_after_edits_equals_a_fresh_one(seed, folder):
+    choices = [
+        ["%default n 1", "%default n 'x'"],
+        ["DEFINE f ABS();", "DEFINE f UPPER();", ""],
+        ["a = LOAD 'a.csv';", "a = LOAD 'a.csv' AS (k: long, v: string);"],
+        [
+            "b = FOREACH a GENERATE k, f(v) AS w;",
+            "b = FOREACH a GENERATE k, v + $n AS w;",
+            "b = a;",
+        ],
+        ["c = FOREACH (GROUP b BY k) GENERATE group, MAX(b.w);", "c = CROSS a, b;", ""],
+        ["d = LIMIT @ 1;", "d = DISTINCT c;"],
+        ["STORE d INTO 'out';", "\nSTORE c INTO 'x.orc';"],
+    ]
+    chance, lines, unchanged = random.Random(seed), [each[0] for each in choices], Unchanged()
+    for _ in range(60):
+        at = chance.randrange(len(lines))
+        lines[at] = chance.choice(choices[at])
+        write({"a.csv": chance.choice(["k,v\nx,1\n"] * 5 + ["k,v\nx,y\n"])})
+        source = Source("\n".join(lines))
+        kept, fresh = (analysed(source, Options(), Memory(), True, u) for u in (unchanged, None))
+        assert (kept.diagnostics, kept.definitions) == (fresh.diagnostics, fresh.definitions)
