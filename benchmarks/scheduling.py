@@ -70,7 +70,7 @@ class Instant(Executor):
         if stage.phase == "map":
             size = BLOCK_BYTES * len(self._sizes)
             run = Segment(
-                attempt.task, f"{settings.work}/shuffle/{attempt.name}-1", 0, size, size, 0
+                attempt.task, f"{settings.work}/shuffle/{attempt.name}-1", 0, size, size, 0, size
             )
             written["shuffle"] = Written((run,), len(self._sizes), self._sizes[:])
         else:

@@ -113,10 +113,10 @@ class Tuple(Type):
         return pl.DataFrame(schema=self.dtypes)
 
     def __getitem__(self, name: str) -> Type:
-        for f in self.fields:
-            if f.name == name:
-                return f.type
-        raise KeyError(name)
+        try:
+            return self.fields[self.names.index(name)].type
+        except ValueError:
+            raise KeyError(name) from None
 
     def __iter__(self) -> Iterator[Field]:
         return iter(self.fields)

@@ -10,8 +10,10 @@ from mrflow.runtime.data.kernels import packing
 from mrflow.runtime.data.kernels.arrow import Column, Memory, series
 
 
-def packed(frame: pl.DataFrame, ids: pl.Series | None, blocks: int) -> tuple[Memory, list[int]]:
-    """`ids` has the block of each row, unless there is one. Gives the bytes, and each block's."""
+def packed(
+    frame: pl.DataFrame, ids: pl.Series | None, blocks: int
+) -> tuple[Memory, list[tuple[int, int]]]:
+    """As `packing.pack`. `ids` has the block of each row, unless there is one."""
     own = Column(_zeros(frame.height) if ids is None else ids)
     columns = [flat for column in frame for flat in _flat(column, own)]
     return packing.pack(columns or [(own, own)], blocks)  # No block may seem empty.

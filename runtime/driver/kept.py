@@ -23,7 +23,7 @@ class KeptSplit:
 
     @property
     def size(self) -> int:
-        return sum(segment.index - segment.start for segment in self.segments)
+        return sum(segment.size for segment in self.segments)
 
 
 @frozen
@@ -66,7 +66,7 @@ class KeptInput(Input):
                 packs.append([])
                 room = size
             packs[-1].append(segment)
-            room -= segment.index - segment.start
+            room -= segment.size
         return [KeptSplit(tuple(pack)) for pack in packs]
 
     def read(

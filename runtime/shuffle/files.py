@@ -30,9 +30,9 @@ from mrflow.runtime.shuffle import remote
 
 LISTING = -1  # In place of a task, when what is lost is the list of their files.
 
-_ENTRY = struct.Struct("<IQQQQ")  # A block's partition, offset, size, rows and checksum.
+_ENTRY = struct.Struct("<IQQQQQ")  # The fields of a `Block`, from its partition on.
 _COUNT = struct.Struct("<I")  # Of the entries, which it stands before. The schema follows them.
-_FORMAT = 2  # It seeds the checksum of an index, so that a file of another format counts as lost.
+_FORMAT = 3  # It seeds the checksum of an index, so that a file of another format counts as lost.
 _READ_SIZE = 8 << 20
 
 
@@ -55,6 +55,7 @@ class Segment:
     index: int  # Where the blocks end and the index starts.
     end: int
     checksum: int  # Of the index.
+    size: int  # Of its blocks, once unpacked.
 
 
 @frozen
@@ -67,7 +68,7 @@ class Written:
 
     @property
     def bytes(self) -> int:
-        return sum(run.index - run.start for run in self.runs)
+        return sum(run.size for run in self.runs)
 
 
 @record
@@ -99,7 +100,8 @@ class Listing:
         """The runs come in the order of their tasks."""
         origin = storage.origin(path)
         rows = [
-            (r.task, r.path.removeprefix(origin), r.start, r.index, r.end, r.checksum) for r in runs
+            (r.task, r.path.removeprefix(origin), r.start, r.index, r.end, r.checksum, r.size)
+            for r in runs
         ]
         data = json.dumps(rows).encode()
         with storage.open_write(path) as file:
@@ -128,7 +130,8 @@ class Block(NamedTuple):
     schema: bytes  # An Arrow stream without rows.
     partition: int
     offset: int
-    size: int
+    length: int  # In the file.
+    size: int  # Once unpacked, which is what memory and tasks are measured by.
     rows: int
     checksum: int
 
@@ -144,7 +147,7 @@ class SegmentWriter:
         self._index = bytearray()
         self._schema = b""
         self._runs: list[Segment] = []
-        self._rows = 0
+        self._rows = self._run_size = 0
         self._bytes = array("Q", bytes(8 * partitions))
 
     def write(
@@ -154,11 +157,12 @@ class SegmentWriter:
         self._schema = self._schema or serialized(frame.clear())
         memory, sizes = packed(frame, ids, len(blocks))
         data, at = memory.view(), 0
-        for (partition, rows), size in zip(blocks, sizes, strict=True):
-            checksum = xxh3_64_intdigest(data[at : at + size])
-            self._index += _ENTRY.pack(partition, self._position + at, size, rows, checksum)
+        for (partition, rows), (length, size) in zip(blocks, sizes, strict=True):
+            checksum = xxh3_64_intdigest(data[at : at + length])
+            self._index += _ENTRY.pack(partition, self._position + at, length, size, rows, checksum)
             self._bytes[partition] += size
-            at += size
+            self._run_size += size
+            at += length
         self._append(data)
         self._rows += frame.height
 
@@ -169,8 +173,9 @@ class SegmentWriter:
         index = _COUNT.pack(len(self._index) // _ENTRY.size) + self._index + self._schema
         self._append(index)
         checksum = xxh3_64_intdigest(index, _FORMAT)
-        self._runs.append(Segment(self._task, self._path, start, at, self._position, checksum))
-        self._index = bytearray()
+        places = (start, at, self._position)
+        self._runs.append(Segment(self._task, self._path, *places, checksum, self._run_size))
+        self._index, self._run_size = bytearray(), 0
 
     def close(self) -> Written:
         self.end_run()
@@ -228,18 +233,18 @@ def _neighbours(blocks: Sequence[Block]) -> Iterator[Sequence[Block]]:
     first = 0
     while first < len(blocks):
         head, last = blocks[first], first + 1
-        end = head.offset + head.size
+        end = head.offset + head.length
         while last < len(blocks) and end - head.offset < _READ_SIZE:
             if blocks[last].run is not head.run or blocks[last].offset != end:
                 break
-            end += blocks[last].size
+            end += blocks[last].length
             last += 1
         yield blocks[first:last]
         first = last
 
 
 def _size(neighbours: Sequence[Block]) -> int:
-    return sum(block.size for block in neighbours)
+    return sum(block.length for block in neighbours)
 
 
 def _fetched(neighbours: Sequence[Block]) -> list[tuple[bytes, int]]:
@@ -249,7 +254,7 @@ def _fetched(neighbours: Sequence[Block]) -> list[tuple[bytes, int]]:
 
     def holds(data: bytes) -> bool:
         view, pairs = memoryview(data), zip(starts, neighbours, strict=True)
-        return all(xxh3_64_intdigest(view[at : at + b.size]) == b.checksum for at, b in pairs)
+        return all(xxh3_64_intdigest(view[at : at + b.length]) == b.checksum for at, b in pairs)
 
     span = range(head.offset, head.offset + _size(neighbours))
     data = _read(head.exchange, head.run, span, holds, is_index=False)

@@ -223,7 +223,13 @@ class World:
             self.files[path] = spread
             runs = (
                 Segment(
-                    attempt.task, path, 0, len(rows), len(rows), hash(tuple(map(tuple, spread)))
+                    attempt.task,
+                    path,
+                    0,
+                    len(rows),
+                    len(rows),
+                    hash(tuple(map(tuple, spread))),
+                    len(rows),
                 ),
             )
         outcome.written[route.name] = Written(runs, len(rows), array("Q", map(len, spread)))

@@ -18,9 +18,12 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
     Size,
     Words,
     bit_at,
+    equal_mask,
     i64,
     prefetch,
     set_bit,
+    store64,
+    u8,
     u32,
     u64,
 )
@@ -29,6 +32,7 @@ from mrflow.runtime.data.kernels.arrow import series, strings
 
 _SEED = cython.declare(u64, 0x5EED)  # A reducer's keys have like hashes under the shuffle's seed.
 _CACHED_SLOTS = cython.declare(Size, 1 << 15)  # A larger table is worth prefetching from.
+_CACHED_BYTES = cython.declare(u64, 1 << 19)
 _SPREAD = cython.declare(u64, 0x9E3779B1)
 _DENSE = 12  # Integers for each key, up to which an array is no larger than a few hash tables.
 _BITS_PER_KEY = 512  # Up to which a bitmap of the keys pays for itself in `find`.
@@ -111,11 +115,17 @@ class KeyTable:
         if misses and not self._dense and self._members is None and self._bloom is None:
             self._fill_bloom()
         rows = cython.declare(u32[256])
+        plain: Column = block.columns[0]  # If its values are their own words.
+        plain = plain if self._one_integer and plain.width == 8 and not block.has_nulls else None
         start: Size
         for start in range(0, block.length if self.count else 0, BLOCK):
             count: Size = min(BLOCK, block.length - start)
-            block.load(start, count)
-            count = self._candidates(block, count, rows)
+            if plain is None:
+                block.load(start, count)
+                count = self._candidates(block, count, rows)
+            else:
+                longs: Words = cython.cast(Words, plain.values) + start
+                count = self._within_range(longs, 1, count, block.words, rows)
             ids: Ids = cython.cast(Ids, result.data) + start
             self._find(block, count, rows, ids, found.data + start // 8)
         known = series("I", block.length, (found, result))
@@ -313,6 +323,28 @@ class KeyTable:
             slot: u64 = slots[block.hashes[row] >> self._shift]
             alike: cython.bint = (slot ^ block.hashes[row]) >> 32 == 0
             prefetch(self._keys.data + alike * 8 * self._stride * (cython.cast(u32, slot) - 1))
+        for row in range(count if block.has_long_text else 0):
+            slot = slots[block.hashes[row] >> self._shift]
+            if slot and (slot ^ block.hashes[row]) >> 32 == 0:
+                self._prefetch_texts(cython.cast(u32, slot))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _prefetch_texts(self, number: Size) -> cython.void:
+        key: Words = cython.cast(Words, self._keys.data) + (number - 1) * self._stride
+        at: Size
+        for at in range(1, self._stride):
+            if self._is_text.data[at] and cython.cast(u32, key[at - 1]) > INLINE_BYTES:
+                prefetch(self._text_of(key[at]))
+                prefetch(self._text_of(key[at]) + cython.cast(u32, key[at - 1]) - 1)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _text_of(self, word: u64) -> Bytes:
+        starts: cython.pointer[Bytes] = cython.cast(cython.pointer[Bytes], self._chunk_starts.data)
+        return starts[cython.cast(u32, word)] + (word >> 32)
 
     @cython.cfunc
     @cython.inline
@@ -336,11 +368,8 @@ class KeyTable:
         at: Size
         for at in range(self._stride):
             if self._is_text.data[at] and cython.cast(u32, key[at - 1]) > INLINE_BYTES:
-                chunk: Bytes = cython.cast(cython.pointer[Bytes], self._chunk_starts.data)[
-                    cython.cast(u32, key[at])
-                ]
                 text: Bytes = cython.cast(Bytes, words[at])
-                if memcmp(chunk + (key[at] >> 32), text, cython.cast(u32, key[at - 1])):
+                if memcmp(self._text_of(key[at]), text, cython.cast(u32, key[at - 1])):
                     return False
             elif key[at] != words[at]:
                 return False
@@ -404,6 +433,8 @@ class KeyTable:
         kept: Size = 0
         row: Size
         at: Size
+        for row in range(count if cython.cast(u64, self._size) > _CACHED_BYTES else 0):
+            prefetch(bloom + (hashes[row] >> shift))
         for row in range(count):
             places[kept] = row
             kept += _bloom_bits(hashes[row]) & ~bloom[hashes[row] >> shift] == 0
@@ -423,13 +454,7 @@ class KeyTable:
         row: Size
         at: Size
         if self._one_integer and not block.has_nulls:
-            span: u64 = self._greatest - self._least
-            members: Bytes = cython.NULL if self._members is None else self._members.data
-            for row in range(count):
-                offset: u64 = words[2 * row] - self._least
-                rows[kept], words[2 * kept] = row, words[2 * row]
-                kept += offset <= span and (not members or bit_at(members, offset))
-            return kept
+            return self._within_range(words, 2, count, words, rows)
         for row in range(count):
             nulls: u64 = 0
             for at in range(block.value_words, stride if block.has_nulls else 0):
@@ -444,9 +469,32 @@ class KeyTable:
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def _within_range(self, keys: Words, step: Size, count: Size, words: Words, rows: Ids) -> Size:
+        """As `_candidates`, for integers that lie so many words apart."""
+        least: u64 = self._least
+        span: u64 = self._greatest - self._least
+        kept: Size = 0
+        row: Size
+        if self._members is None:
+            for row in range(count):
+                rows[kept] = row
+                kept += keys[step * row] - least <= span
+        else:
+            members: Words = cython.cast(Words, self._members.data)
+            for row in range(count if span > 8 * _CACHED_BYTES else 0):
+                prefetch(members + (min(keys[step * row] - least, span) >> 6))
+            for row in range(count):
+                offset: u64 = min(keys[step * row] - least, span + 1)
+                rows[kept] = row
+                kept += members[offset >> 6] >> (offset & 63) & 1
+        for row in range(kept):
+            words[2 * row] = keys[step * rows[row]]
+        return kept
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def _find(self, block: KeyBlock, count: Size, rows: Ids, ids: Ids, found: Bytes) -> cython.void:
         row: Size
-        number: u32
         if not self._dense:
             block.hash(count, _SEED)
             count = count if self._bloom is None else self._likely(block, count, rows)
@@ -454,14 +502,28 @@ class KeyTable:
         elif self._size > _CACHED_SLOTS:
             for row in range(count):
                 prefetch(cython.cast(Ids, self._slots.data) + (block.words[2 * row] - self._base))
+        numbers = cython.declare(u32[256])  # Ids plus one, or 0.
+        missed = cython.declare(u32[256])
+        at: Size
+        if self._dense:
+            slots: Ids = cython.cast(Ids, self._slots.data)
+            base: u64 = self._base
+            for row in range(count):
+                numbers[row] = slots[block.words[2 * row] - base]
+        else:
+            misses: Size = self._at_home(block, count, numbers, missed)
+            for row in range(count):
+                numbers[row] += 1
+            for at in range(misses):
+                row = missed[at]
+                slot: Words = self._slot_of(block.words + row * block.stride, block.hashes[row])
+                numbers[row] = cython.cast(u32, slot[0])
+        hits = cython.declare(u8[256])
+        memset(hits, 0, BLOCK)
         for row in range(count):
-            words: Words = block.words + row * block.stride
-            if self._dense:
-                number = cython.cast(Ids, self._slots.data)[words[0] - self._base]
-            else:
-                number = cython.cast(u32, self._slot_of(words, block.hashes[row])[0])
-            ids[rows[row]] = number - (number != 0)
-            found[rows[row] >> 3] |= (number != 0) << (rows[row] & 7)
+            ids[rows[row]], hits[rows[row]] = numbers[row] - (numbers[row] != 0), numbers[row] != 0
+        for at in range(BLOCK // 64 if count else 0):
+            store64(found + 8 * at, equal_mask(hits + 64 * at, 1))
 
     @cython.cfunc
     def _column(self, layout: str, width: Size, word: Size, number: Size) -> pl.Series:

@@ -1,8 +1,10 @@
 """Scatters flat columns into blocks of bytes in one pass, and joins blocks into columns again.
 
-A block has a section for each column: its number of rows; its bytes of text, doubled, plus one if
-it has nulls; then a byte for each row's validity, if it has nulls; then the values. A boolean is a
-byte. Text is the lengths, in four bytes each, then the bytes, then room for a short one to overrun.
+A block has a section for each column: its number of rows, with the bytes of each value in the top
+byte; its bytes of text, doubled, plus one if it has nulls; then a byte for each row's validity, if
+it has nulls; then the values. A boolean is a byte. Integers that lie close together are their
+distances from one of them, in as few bytes as will do, and then that one. Text is the lengths, then
+the bytes, then room for a short one to overrun.
 """
 
 from collections.abc import Sequence
@@ -25,16 +27,22 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
     Ids,
     Longs,
     Size,
+    Words,
+    i64,
+    leading_zeros,
     load32,
     load64,
     store64,
+    store128,
     u32,
+    u64,
 )
 
 from mrflow.runtime.data.kernels.arrow import series, strings
 
-_Section = cython.struct(rows=Size, text=Size)
+_Section = cython.struct(rows=Size, text=Size, stored=Size)
 _HEAD = cython.declare(Size, 16)
+_ROW_BITS = cython.declare(Size, 56)
 
 
 def cut(partitions: Column, count: Size, most: Size) -> tuple[pl.Series, list[tuple[int, int]]]:
@@ -77,12 +85,18 @@ def repeated(ids: Column, lengths: Column, total: Size) -> pl.Series:
     return series("I", total, (None, result))
 
 
-def pack(columns: Sequence[tuple[Column, Column]], blocks: Size) -> tuple[Memory, list[int]]:
-    """Each column comes with the block of each of its rows. Gives the bytes, and each block's."""
+def pack(
+    columns: Sequence[tuple[Column, Column]], blocks: Size
+) -> tuple[Memory, list[tuple[int, int]]]:
+    """Each column comes with the block of each of its rows.
+
+    Gives the bytes and, for each block, how many are its own and about how many it unpacks to.
+    """
     memory: Memory = Memory(cython.sizeof(_Section) * blocks * len(columns), True)
     sections: cython.pointer[_Section] = cython.cast(cython.pointer[_Section], memory.data)
-    places: Memory = Memory(8 * 3 * blocks, True)
+    places: Memory = Memory(8 * 4 * blocks, True)
     sizes: Longs = cython.cast(Longs, places.data)
+    weights: Longs = sizes + 3 * blocks
     column: Column
     ids: Column
     last: Column = None
@@ -93,13 +107,15 @@ def pack(columns: Sequence[tuple[Column, Column]], blocks: Size) -> tuple[Memory
             for block in range(blocks):
                 sections[block].rows = sections[block - blocks].rows
         _measure(column, ids, sections, ids is not last)
+        stored: Size = _stored_width(column)
         for block in range(blocks):
-            sizes[block] += _size(
-                sections[block].rows, sections[block].text, column.width, column.is_text
-            )
-            sizes[block] += sections[block].rows if column.validity else 0
+            rows: Size = sections[block].rows
+            flags: Size = rows if column.validity else 0
+            sections[block].stored = stored
+            sizes[block] += flags + _size(column, rows, sections[block].text, stored)
+            weights[block] += flags + _size(column, rows, sections[block].text, _full_width(column))
         sections, last = sections + blocks, ids
-    found = [sizes[block] for block in range(blocks)]
+    found = [(sizes[block], weights[block]) for block in range(blocks)]
     for block in range(blocks):
         total += sizes[block]
     result: Memory = Memory(total)
@@ -117,11 +133,41 @@ def pack(columns: Sequence[tuple[Column, Column]], blocks: Size) -> tuple[Memory
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _size(rows: Size, text: Size, width: Size, is_text: cython.bint) -> Size:
+def _size(column: Column, rows: Size, text: Size, stored: Size) -> Size:
     """But for its validity."""
-    if is_text:
-        return _HEAD + 4 * rows + text + INLINE_BYTES
-    return _HEAD + max(1, width) * rows
+    if column.is_text:
+        return _HEAD + stored * rows + text + INLINE_BYTES
+    return _HEAD + stored * rows + (8 if stored < column.width else 0)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _full_width(column: Column) -> Size:
+    return 4 if column.is_text else max(1, column.width)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _stored_width(column: Column) -> Size:
+    """The bytes that each value needs, or each length of a text."""
+    words: Words = cython.cast(Words, column.values)
+    spread: u64 = 1  # Its highest bit is that of the sign of the greatest distance.
+    row: Size
+    if column.is_text:
+        for row in range(column.length):
+            spread |= cython.cast(u32, words[2 * row])
+        return 1 if spread < 256 else 4
+    if column.width < 8 or column.is_float or column.length < 4:
+        return _full_width(column)
+    wide: u64 = 0
+    if column.width == 8:
+        for row in range(column.length):
+            spread |= (words[row] - words[0]) ^ (words[row] - words[0]) << 1
+    for row in range(column.length if column.width == 16 else 0):
+        spread |= (words[2 * row] - words[0]) ^ (words[2 * row] - words[0]) << 1
+        wide |= words[2 * row + 1] + (words[2 * row] >> 63)
+    return column.width if wide else (71 - leading_zeros(spread)) // 8
 
 
 @cython.cfunc
@@ -150,7 +196,7 @@ def _scatter(
 ) -> cython.void:
     at: Size
     for at in range(blocks):
-        store64(cursors[at], sections[at].rows)
+        store64(cursors[at], sections[at].rows | sections[at].stored << _ROW_BITS)
         store64(cursors[at] + 8, 2 * sections[at].text + (column.validity != cython.NULL))
         cursors[at] += _HEAD
     for at in range(column.length if column.validity else 0):
@@ -162,6 +208,8 @@ def _scatter(
         for at in range(column.length):
             cursors[ids[at]][0] = integer_at(column, at)
             cursors[ids[at]] += 1
+    elif sections.stored < column.width:
+        _scatter_distances(column, ids, cursors, blocks, sections.stored)
     elif blocks == 1:
         memcpy(cursors[0], column.values, column.length * column.width)
         cursors[0] += column.length * column.width
@@ -191,6 +239,25 @@ def _scatter_values(
 
 @cython.cfunc
 @cython.exceptval(check=False)
+def _scatter_distances(
+    column: Column, ids: Ids, cursors: cython.pointer[Bytes], blocks: Size, stored: Size
+) -> cython.void:
+    """Each is written as a whole word, of which what follows overwrites the rest."""
+    words: Words = cython.cast(Words, column.values)
+    step: Size = column.width // 8
+    base: u64 = words[0]
+    at: Size
+    for at in range(column.length):
+        out: Bytes = cursors[ids[at]]
+        cursors[ids[at]] = out + stored
+        store64(out, words[step * at] - base)
+    for at in range(blocks):
+        store64(cursors[at], base)
+        cursors[at] += 8
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
 def _scatter_text(
     column: Column,
     ids: Ids,
@@ -202,13 +269,17 @@ def _scatter_text(
     views: Views = cython.cast(Views, column.values)
     at: Size
     for at in range(blocks):
-        texts[at] = cursors[at] + 4 * sections[at].rows
+        texts[at] = cursors[at] + sections.stored * sections[at].rows
+    short: cython.bint = sections.stored == 1
     for at in range(column.length):
         block: Size = ids[at]
         length: u32 = views[at].length if is_valid(column, at) else 0
         out: Bytes = texts[block]
-        memcpy(cursors[block], cython.address(length), 4)
-        cursors[block] += 4
+        if short:
+            cursors[block][0] = length
+        else:
+            memcpy(cursors[block], cython.address(length), 4)
+        cursors[block] += 1 if short else 4
         texts[block] = out + length
         if length <= INLINE_BYTES:
             memcpy(out, cython.address(views[at].prefix), INLINE_BYTES)
@@ -245,7 +316,7 @@ class Unpacker:
         has_nulls: cython.bint = False
         block: Size
         for block in range(self._blocks):
-            count += load64(cursors[block])
+            count += load64(cursors[block]) << 8 >> 8
             text_bytes += load64(cursors[block] + 8) >> 1
             has_nulls |= load64(cursors[block] + 8) & 1
         if text_bytes >> 31:  # A view has 32 bits for an offset.
@@ -257,16 +328,19 @@ class Unpacker:
         offset: Size = 0
         for block in range(self._blocks):
             at: Bytes = cursors[block]
-            rows: Size = load64(at)
+            rows: Size = load64(at) << 8 >> 8
+            stored: Size = load64(at) >> _ROW_BITS
             letters: Size = load64(at + 8) >> 1
             flags: Size = rows * (load64(at + 8) & 1)
-            cursors[block] = at + flags + _size(rows, letters, like.width, like.is_text)
+            cursors[block] = at + flags + _size(like, rows, letters, stored)
             if has_nulls:
                 _set_bits(validity.data, first, at + _HEAD if flags else cython.NULL, rows)
             at += _HEAD + flags
             if like.is_text:
-                memcpy(text.data + offset, at + 4 * rows, letters)
-                _set_views(cython.cast(Views, values.data) + first, at, rows, offset)
+                memcpy(text.data + offset, at + stored * rows, letters)
+                _set_views(cython.cast(Views, values.data) + first, at, stored, rows, offset)
+            elif stored < like.width:
+                _add_distances(values.data + first * like.width, like.width, at, stored, rows)
             elif like.width:
                 memcpy(values.data + first * like.width, at, rows * like.width)
             else:
@@ -288,11 +362,29 @@ def _set_bits(bits: Bytes, first: Size, flags: Bytes, count: Size) -> cython.voi
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _set_views(views: Views, lengths: Bytes, count: Size, offset: Size) -> cython.void:
-    text: Bytes = lengths + 4 * count
+def _add_distances(
+    out: Bytes, width: Size, values: Bytes, stored: Size, count: Size
+) -> cython.void:
+    base: u64 = load64(values + stored * count)
+    unused: cython.int = 64 - 8 * stored
     row: Size
     for row in range(count):
-        length: u32 = load32(lengths + 4 * row)
+        value: i64 = base + (cython.cast(i64, load64(values + stored * row) << unused) >> unused)
+        if width == 8:
+            store64(out + 8 * row, value)
+        else:
+            store128(out + 16 * row, value)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _set_views(
+    views: Views, lengths: Bytes, stored: Size, count: Size, offset: Size
+) -> cython.void:
+    text: Bytes = lengths + stored * count
+    row: Size
+    for row in range(count):
+        length: u32 = lengths[row] if stored == 1 else load32(lengths + 4 * row)
         set_view(views + row, text, length, 0, offset)
         text, offset = text + length, offset + length
 

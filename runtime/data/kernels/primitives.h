@@ -71,9 +71,10 @@ static inline __int128 load128(const void *bytes) {
 
 static inline void store128(void *bytes, __int128 number) { memcpy(bytes, &number, 16); }
 
-/* The empty instruction stops GCC from deleting a loop that does nothing else. */
+/* Into the second cache, which can wait for twice as many lines at once as the first. The empty
+   instruction stops GCC from deleting a loop that does nothing else. */
 static inline void prefetch(const void *address) {
-    __builtin_prefetch(address);
+    __builtin_prefetch(address, 0, 2);
     __asm__ volatile("");
 }
 

@@ -30,7 +30,13 @@ def key(number: int, kind: int) -> int:
 def read_struct(data: bytes, at: int, until: int = 0) -> tuple[Any, int]:
     """Stops early, before the value, at the field whose key is `until`."""
     reader: _Reader = _Reader(data, at)
-    return reader.struct(until, 0), reader.at
+    return reader.struct(until, 0, 0), reader.at
+
+
+def read_outline(data: bytes, at: int, unread: int) -> tuple[Any, int]:
+    """A struct whose list under the key `unread` has the places of its structs in their stead."""
+    reader: _Reader = _Reader(data, at)
+    return reader.struct(0, 0, unread), reader.at
 
 
 def read_list_head(data: bytes, at: int) -> tuple[int, int]:
@@ -88,7 +94,7 @@ class _Reader:
         return count
 
     @cython.cfunc
-    def struct(self, until: Size, depth: Size) -> object:
+    def struct(self, until: Size, depth: Size, unread: Size) -> object:
         fields: dict = {}  # type: ignore[type-arg]
         number: Size = 0
         head: Size = self.byte()
@@ -97,9 +103,50 @@ class _Reader:
             kind: Size = head & 15
             if until and number << 4 | kind == until:
                 break
-            fields[number << 4 | kind] = None if kind <= _FALSE else self.value(kind, depth)
+            if number << 4 | kind == unread:
+                fields[unread] = [self.skip(_STRUCT, 1) for _ in range(self.count(self.byte()))]
+            else:
+                fields[number << 4 | kind] = None if kind <= _FALSE else self.value(kind, depth)
             head = self.byte()
         return fields
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def skip(self, kind: Size, depth: Size) -> Size:
+        """Passes over a value, and returns where it began."""
+        start: Size = self.at
+        head: Size
+        if _I16 <= kind <= _I64:
+            self.varint()
+        elif depth > _DEEPEST:
+            raise ValueError("its footer is nested too deeply")
+        elif kind == _STRUCT:
+            head = self.byte()
+            while head:
+                if head < 16:
+                    self.varint()
+                if head & 15 > _FALSE:
+                    self.skip(head & 15, depth + 1)
+                head = self.byte()
+        elif _LIST <= kind <= _SET:
+            head = self.byte()
+            for _ in range(self.count(head)):
+                self.skip(head & 15, depth + 1)
+        else:
+            self.bytes_of(kind)
+        return start
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def bytes_of(self, kind: Size) -> Size:
+        """Passes over a text or a value of a fixed size, and returns the number of its bytes."""
+        if not 0 < kind <= _BINARY:
+            raise ValueError(f"there is no wire type {kind}")
+        size: Size = self.count(0xF0) if kind == _BINARY else 8 if kind == _DOUBLE else 1
+        self.at += size
+        if self.at > len(self.data):
+            raise IndexError
+        return size
 
     @cython.cfunc
     def value(self, kind: Size, depth: Size) -> object:
@@ -108,16 +155,11 @@ class _Reader:
         if depth > _DEEPEST:
             raise ValueError("its footer is nested too deeply")
         if kind == _STRUCT:
-            return self.struct(0, depth + 1)
+            return self.struct(0, depth + 1, 0)
         if _LIST <= kind <= _SET:
             head: Size = self.byte()
             return head & 15, [self.value(head & 15, depth + 1) for _ in range(self.count(head))]
-        if not 0 < kind <= _BINARY:
-            raise ValueError(f"there is no wire type {kind}")
-        size: Size = self.count(0xF0) if kind == _BINARY else 8 if kind == _DOUBLE else 1
-        self.at += size
-        if self.at > len(self.data):
-            raise IndexError
+        size: Size = self.bytes_of(kind)
         return self.data[self.at - size : self.at]
 
 

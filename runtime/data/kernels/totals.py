@@ -25,6 +25,9 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
 
 from mrflow.runtime.data.kernels.arrow import series
 
+_LOW_HALF = cython.declare(u64, 0xFFFFFFFF)
+_SIGN = cython.declare(u64, 1 << 63)
+
 
 @cython.cclass
 class _Cells:
@@ -122,17 +125,19 @@ class IntegerSums(_Cells):
         sums: Words = cython.cast(Words, self.cells.data)
         own: Ids = cython.cast(Ids, ids.values)
         row: Size
-        if self.filled is None and values.width == 8:
+        if self.filled is None and values.width == 8 and groups == 1:
+            _add(sums, _total(cython.cast(Words, values.values), ids.length))
+        elif self.filled is None and values.width == 8:
             longs: Longs = cython.cast(Longs, values.values)
-            total: i128 = 0
-            for row in range(ids.length if groups == 1 else 0):  # Without waiting on memory.
-                total += longs[row]
-            for row in range(0 if groups == 1 else ids.length):
+            for row in range(ids.length):
                 _add(sums + 2 * cython.cast(Size, own[row]), longs[row])
-            _add(sums, total)
+        elif self.filled is None and values.width == 16:
+            wides: Bytes = cython.cast(Bytes, values.values)
+            for row in range(ids.length):
+                _add(sums + 2 * cython.cast(Size, own[row]), load128(wides + 16 * row))
         elif self.filled is None:
             for row in range(ids.length):
-                _add(sums + 2 * cython.cast(Size, own[row]), _wide_at(values, row))
+                _add(sums + 2 * cython.cast(Size, own[row]), integer_at(values, row))
         else:
             for row in range(ids.length):
                 if is_valid(values, row):
@@ -141,6 +146,19 @@ class IntegerSums(_Cells):
 
     def result(self, layout: str, width: Size) -> pl.Series:
         return self.column(layout, width)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _total(longs: Words, count: Size) -> i128:
+    """By halves, which need no carry and so are added several at a time."""
+    low: u64 = 0
+    high: u64 = 0
+    row: Size
+    for row in range(count):
+        low += longs[row] & _LOW_HALF
+        high += (longs[row] ^ _SIGN) >> 32
+    return (cython.cast(i128, high) << 32) + low - (cython.cast(i128, count) << 63)
 
 
 @cython.cfunc

@@ -1,10 +1,14 @@
 """MATCHES and LIKE. Both test the whole string."""
 
 import re
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import polars as pl
 
 from mrflow.runtime.core.types import BOOLEAN, STRING
+from mrflow.runtime.data.kernels import searching
+from mrflow.runtime.data.kernels.arrow import Column
 from mrflow.runtime.expressions.tree import Expr, Function
 from mrflow.runtime.functions.calls import Env, call, verbatim, with_settings
 from mrflow.runtime.functions.coercion import coerce
@@ -36,9 +40,8 @@ def like(text: Expr, pattern: Expr, env: Env) -> Expr:
 
 def _bind_like(env: Env, text: Expr, pattern: str) -> Expr:
     template = _infix("LIKE", pattern)
-    if simple := re.fullmatch(r"(%*)([^%_\\]*)(%*)", pattern):
-        options = (simple[2], bool(simple[1]), bool(simple[3]))
-        return call(Function("like", _has, options, template=template), [text], BOOLEAN, env)
+    if not {"_", "\\"} & set(pattern):
+        return has_parts(text, re.split("%+", pattern), template, env)
     wild = {"%": ".*", "_": "."}
     parts = [wild.get(p) or pl.escape_regex(p[-1]) for p in re.findall(r"(?s)\\.|.", pattern)]
     # Without the wildcards at its ends, the engine can skip ahead to the plain text.
@@ -47,10 +50,25 @@ def _bind_like(env: Env, text: Expr, pattern: str) -> Expr:
     return _test(env, text, f"(?s){start}{inner}{end}", template, whole=False)
 
 
-def _has(text: pl.Expr, part: str, open_start: bool, open_end: bool) -> pl.Expr:
-    if open_start:
-        return text.str.contains(part, literal=True) if open_end else text.str.ends_with(part)
-    return text.str.starts_with(part) if open_end else text == part
+def has_parts(text: Expr, parts: Sequence[str], template: str, env: Env) -> Expr:
+    """Whether a text is these parts with anything between them."""
+    searches = len(parts) > 2
+    kernel: Callable[..., Any] = _searched if searches else _at_the_ends
+    function = Function("like", kernel, (*parts,), eager=searches, rereads=True, template=template)
+    return call(function, [text], BOOLEAN, env)
+
+
+def _searched(texts: pl.Series, *parts: str) -> pl.Series:
+    return searching.like(Column(texts.cast(pl.String)), [part.encode() for part in parts])
+
+
+def _at_the_ends(text: pl.Expr, start: str, end: str | None = None) -> pl.Expr:
+    if end is None:
+        return text == start
+    if not (start and end):
+        return text.str.starts_with(start) if start else text.str.ends_with(end)
+    long_enough = text.str.len_bytes() >= len((start + end).encode())
+    return text.str.starts_with(start) & text.str.ends_with(end) & long_enough
 
 
 def _infix(word: str, pattern: str) -> str:

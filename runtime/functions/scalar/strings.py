@@ -12,10 +12,11 @@ import polars as pl
 from mrflow.runtime.core.types import BOOLEAN, BYTES, INT32, LONG, STRING, UNTYPED
 from mrflow.runtime.expressions.scope import collect
 from mrflow.runtime.expressions.tree import Checked, Expr, Function, Literal
-from mrflow.runtime.functions.calls import Env, call
+from mrflow.runtime.functions.calls import Env, call, verbatim
 from mrflow.runtime.functions.codecs.lenient import JAVA_BLANKS
 from mrflow.runtime.functions.coercion import coerce, whole
 from mrflow.runtime.functions.declare import binder, builtin
+from mrflow.runtime.functions.operators.matching import has_parts
 from mrflow.runtime.functions.series import each_row, patch
 from mrflow.runtime.functions.shapes import retyped
 
@@ -324,13 +325,24 @@ def endswith(text: pl.Expr, suffix: pl.Expr) -> pl.Expr:
     return text.str.ends_with(suffix)
 
 
-@builtin(STRING, STRING, returns=BOOLEAN)
-def contains(text: pl.Expr, part: pl.Expr) -> pl.Expr:
+@binder("CONTAINS")
+def contains(env: Env, text: Expr, part: Expr) -> Expr:
     """Whether `part`, a plain text, occurs in it.
 
     mrf> CONTAINS('a+b', '+')
     true
     """
+    text, part = (
+        coerce(each, STRING, env, f"argument {n} of CONTAINS")
+        for n, each in enumerate((text, part), 1)
+    )
+    if isinstance(part, Literal) and part.value:
+        template = f"CONTAINS({{}}, {verbatim(str(part))})"
+        return has_parts(text, ["", str(part.value), ""], template, env)
+    return call(Function("CONTAINS", _contains), [text, part], BOOLEAN, env)
+
+
+def _contains(text: pl.Expr, part: pl.Expr) -> pl.Expr:
     return text.str.contains(part, literal=True)
 
 

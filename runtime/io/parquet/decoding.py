@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from math import inf
 from typing import Any
@@ -18,15 +18,15 @@ from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import JSON, NULL, Schema, Type, holds_vector, leaves, with_leaves
 from mrflow.runtime.data.kernels.arrow import Memory
+from mrflow.runtime.data.kernels.chunks import Chunk, Kind
 from mrflow.runtime.data.kernels.thrift import I64, STRUCT, Struct, key
 from mrflow.runtime.expressions.tree import Expr
 from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.dtypes import column_type, converted
 from mrflow.runtime.io.parquet import footer as fields
-from mrflow.runtime.io.parquet.columns import FlatColumn, Kind, Stored, kind_of, stored_pages
+from mrflow.runtime.io.parquet.columns import FlatColumn, data_pages, kind_of
 from mrflow.runtime.io.parquet.footer import AS_JSON, AS_TEXT, Column, Footer, Group, Layout
-from mrflow.runtime.io.parquet.headers import headers, verified
 
 _UNENCODED, _ALWAYS_NULL = key(1, I64), key(11, STRUCT)
 # Bytes in memory by physical type, where they are not 8.
@@ -82,7 +82,7 @@ def blaming(*files: File) -> Iterator[None]:
         if isinstance(error, pl.exceptions.PanicException):
             cause = "it is damaged"
         which = " or ".join(dict.fromkeys(file.name for file in files))
-        raise RunError(f"{which} cannot be read as Parquet: {cause}") from error
+        raise fields.unreadable(which, cause) from error
 
 
 @lru_cache(maxsize=8)
@@ -167,14 +167,14 @@ class Chunks:
         rows = sum(group.rows for _, group in groups) // len(groups)
         for name in names if len(groups) == 1 or rows >= thresholds.paged_rows else ():
             if (kind := shape.kinds[name]) and (pages := self._pages(name, kind)):
-                self.flat[name] = FlatColumn(name, pages)
+                self.flat[name] = FlatColumn(name, kind, pages, shape.schema[name])
         self.rest = [name for name in names if name not in self.flat]
 
-    def _pages(self, name: str, kind: Kind) -> list[Stored] | None:
-        pages: list[Stored] = []
+    def _pages(self, name: str, kind: Kind) -> list[Any] | None:
+        pages, leaf = [], self._shape.columns[name].leaves[0]
         for group, fetched in self._groups:
-            [chunk] = self._shape.chunks(group, [name])
-            if (own := stored_pages(kind, chunk, fetched.read)) is None:
+            chunk = group.chunks[leaf]
+            if (own := data_pages(kind, chunk, fetched.chunk(chunk))) is None:
                 return None
             if chunk[fields.VALUES] != group.rows:
                 raise ValueError("a column has another number of rows than its footer says")
@@ -204,13 +204,8 @@ class Chunks:
             for chunk in chunks:
                 start, end = fields.extent(chunk)
                 parts.append(whole := fetched.read(start, end))
-                for header, at, stop in headers(chunk, partial(_part, whole, start)):
-                    verified(header, whole[at - start : stop - start])
+                Chunk(whole, start, end, chunk[fields.VALUES]).verify()
         return b"".join([fields.MAGIC, *parts, layout.footer()])
-
-
-def _part(whole: memoryview, first: int, start: int, end: int) -> memoryview:
-    return whole[start - first : end - first]
 
 
 class _Fetched:
@@ -226,6 +221,11 @@ class _Fetched:
         if size and (size <= thresholds.parquet_batch_bytes or storage.is_url(file.path)):
             self._whole = Memory(size).view()
             file.read_into(self._ranges, self._whole)
+
+    def chunk(self, metadata: Struct) -> Chunk:
+        start, end = fields.extent(metadata)
+        source = self.read if self._whole is None else self.read(start, end)
+        return Chunk(source, start, end, metadata[fields.VALUES])
 
     def read(self, start: int, end: int) -> memoryview:
         if self._whole is None:

@@ -10,6 +10,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import field
 from functools import cached_property
 
+from mrflow.runtime.core.errors import RunError
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.kernels.thrift import (
     BINARY,
@@ -21,6 +22,7 @@ from mrflow.runtime.data.kernels.thrift import (
     encode,
     key,
     read_list_head,
+    read_outline,
     read_struct,
     read_value,
 )
@@ -80,6 +82,28 @@ class Column:
         return any(element.get(PHYSICAL) == INT96 for element in self.elements)
 
 
+class _Chunks(dict[int, Struct]):
+    """The metadata of a row group's chunks, by leaf. A scan parses just those that it reads."""
+
+    def __init__(self, data: bytes, places: list[int], file: str) -> None:
+        self._data, self._places, self._file = data, places, file
+
+    def __missing__(self, leaf: int) -> Struct:
+        chunk, _ = read_struct(self._data, self._places[leaf])
+        if chunk.get(_OTHER_FILE):
+            raise unreadable(self._file, "its columns are in other files")
+        if not chunk.get(_METADATA, {}).keys() >= _REQUIRED:
+            raise unreadable(self._file, "its footer is damaged")
+        return self.setdefault(leaf, chunk[_METADATA])
+
+    def every(self) -> list[Struct]:
+        return [self[leaf] for leaf in range(len(self._places))]
+
+
+def unreadable(file: str, cause: str) -> RunError:
+    return RunError(f"{file} cannot be read as Parquet: {cause}")
+
+
 @frozen
 class Group:
     """A row group."""
@@ -87,7 +111,7 @@ class Group:
     at: int  # In the footer.
     first: int  # The number of its first row in the file, from 0.
     rows: int
-    chunks: Sequence[Struct]  # The metadata of each leaf.
+    chunks: _Chunks
 
 
 @frozen
@@ -103,9 +127,9 @@ class Head:
 
 
 class Footer:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, name: str) -> None:
         """Reads no further than the schema, as a task needs few of the row groups."""
-        self._data = data
+        self._data, self._name = data, name
         fields, at = read_struct(data, 0, until=_FILE_ROWS)
         self.head = Head(data[:at], _columns(fields[_SCHEMA][1]))
         rows, at = read_value(data, at, I64)
@@ -121,11 +145,11 @@ class Footer:
             raise ValueError("its footer is longer than it is")
         if length + 8 > len(tail):
             tail = file.read_range(size - length - 8, length + 8)
-        return Footer.ending(tail)
+        return Footer.ending(tail, file.name)
 
     @staticmethod
-    def ending(data: bytes) -> Footer:
-        return Footer(data[-8 - _length(data) : -8])
+    def ending(data: bytes, name: str) -> Footer:
+        return Footer(data[-8 - _length(data) : -8], name)
 
     @cached_property
     def ordered_leaves(self) -> Container[int]:
@@ -148,17 +172,12 @@ class Footer:
         count = len(self._data)
         if at is None:
             count, at = read_list_head(self._data, self._groups_at)
-        leaves = self.head.leaf_count
         for _ in range(count):
-            group, end = read_struct(self._data, at)
-            chunks = group[_CHUNKS][1]
-            if any(chunk.get(_OTHER_FILE) for chunk in chunks):
-                raise ValueError("its columns are in other files")
-            metadata = [chunk[_METADATA] for chunk in chunks]
-            if len(chunks) != leaves or not all(each.keys() >= _REQUIRED for each in metadata):
+            group, end = read_outline(self._data, at, _CHUNKS)
+            if len(group[_CHUNKS]) != self.head.leaf_count:
                 raise ValueError("its footer is damaged")
             if (rows := group[_GROUP_ROWS]) > 0:
-                yield Group(at, first, rows, metadata)
+                yield Group(at, first, rows, _Chunks(self._data, group[_CHUNKS], self._name))
                 first += rows
             at = end
 

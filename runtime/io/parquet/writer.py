@@ -67,7 +67,9 @@ class Parquet(Storer):
         for path, _, size in parts:
             footer = Footer.read(File(path, size))
             layout = layout or Layout((c.elements for c in footer.head.columns.values()), True)
-            ranges = [r for group in footer.groups() for r in layout.add(group.rows, group.chunks)]
+            ranges = [
+                r for group in footer.groups() for r in layout.add(group.rows, group.chunks.every())
+            ]
             yield Span(path, ranges[0][0], ranges[-1][1])  # A `Layout` leaves no gaps.
         assert layout is not None
         yield layout.footer(self.notes_of(footer))
@@ -115,13 +117,13 @@ class _Groups:
             buffer, compression=storer.compression, row_group_size=storer.group_rows
         )
         data = buffer.getvalue()
-        footer = Footer.ending(data)
+        footer = Footer.ending(data, "a part")
         if self._layout is None:
             self._notes = storer.notes_of(footer)
             columns = zip(footer.head.columns.values(), storer.schema, strict=True)
             self._layout = Layout((_annotated(c.elements, f.type) for c, f in columns), True)
         for group in footer.groups():
-            for start, end in self._layout.add(group.rows, group.chunks):
+            for start, end in self._layout.add(group.rows, group.chunks.every()):
                 self._file.write(memoryview(data)[start:end])
 
 

@@ -28,7 +28,7 @@ class IfSmall(Step):
 
     def is_small(self, context: Context) -> bool:
         listings = (context.attempt.listings[name] for name in self.reads)
-        size = sum(run.index - run.start for listing in listings for run in listing.runs())
+        size = sum(run.size for listing in listings for run in listing.runs())
         settings = context.settings
         # Every worker builds a table of the side, which has to cost less than shuffling the rest.
         worthwhile = min(self.streamed_bytes // settings.slots, settings.table_memory // 2)

@@ -17,8 +17,6 @@ from mrflow.runtime.operators.wiring import Relay
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
 
-_LEAST_SORTED = 1024
-
 
 @frozen
 class TopN(Step):
@@ -64,7 +62,7 @@ class _TopRows(Relay):
         self._rows.add(frame)
         if self._rows.bytes >= self._limit:
             self.then.push(Batch(self._best()))
-        elif self._rows.rows >= 2 * self._step.count + _LEAST_SORTED:
+        elif self._rows.rows >= self._step.count + max(self._step.count // 2, 1):
             self._rows.add(self._best(), alone=True)
 
     def finish(self) -> None:
@@ -88,10 +86,13 @@ class _Contending(RuntimeFilter):
 
     def __init__(self, step: TopN, best: _TopRows) -> None:
         self.columns, self._key, self._best = step.scanned_as, step.keys[0], best
+        self._bar: pl.DataFrame | None = None
+        self._bound: Any = None
 
     def bounds(self) -> tuple[Any, Any]:
-        bar = None if self._best.bar is None else bounds(self._best.bar[self._key.name])[0]
-        return (bar, None) if self._key.descending else (None, bar)
+        if (bar := self._best.bar) is not None and bar is not self._bar:
+            self._bar, self._bound = bar, bounds(bar[self._key.name])[0]
+        return (self._bound, None) if self._key.descending else (None, self._bound)
 
     def passes(self, columns: list[pl.Series]) -> pl.Series | None:
         if (bar := self._best.bar) is None:

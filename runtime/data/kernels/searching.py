@@ -1,0 +1,80 @@
+"""Looks for plain pieces of text, for LIKE and CONTAINS."""
+
+from collections.abc import Sequence
+
+import cython
+import polars as pl
+from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.mrflow.runtime.data.kernels.arrow import (
+    INLINE_BYTES,
+    PADDING,
+    Column,
+    Memory,
+    Views,
+    is_valid,
+    text_of,
+)
+from cython.cimports.mrflow.runtime.data.kernels.primitives import (
+    Bytes,
+    Longs,
+    Size,
+    equal_mask,
+    trailing_zeros,
+    u64,
+)
+
+from mrflow.runtime.data.kernels.arrow import series
+
+
+def like(texts: Column, parts: Sequence[bytes]) -> pl.Series:
+    """Whether each text is these parts with anything between them. Those within are not empty."""
+    head: bytes = parts[0]
+    tail: bytes = parts[len(parts) - 1]
+    inner: list[bytes] = list(parts[1 : len(parts) - 1])
+    views: Views = cython.cast(Views, texts.values)
+    sizes: Longs = cython.cast(Longs, texts.array.buffers[texts.array.n_buffers - 1])
+    result: Memory = Memory(texts.length // 8 + 1, True)
+    present: Memory = Memory(result.size, True)
+    spare: Memory = Memory()
+    part: bytes
+    row: Size
+    for row in range(texts.length):
+        if not is_valid(texts, row):
+            continue
+        present.data[row >> 3] |= 1 << (row & 7)
+        text: Bytes = cython.cast(Bytes, text_of(views + row, texts.text_buffers))
+        length: Size = views[row].length
+        at: Size = len(head)
+        end: Size = length - len(tail)
+        if end < at or (at and memcmp(text, cython.cast(Bytes, head), at)):
+            continue
+        if end < length and memcmp(text + end, cython.cast(Bytes, tail), len(tail)):
+            continue
+        after: Size = 16 * (texts.length - row - 1)  # The bytes that may be read past its end.
+        if length > INLINE_BYTES:
+            after = sizes[views[row].buffer] - views[row].offset - length
+        if after < PADDING:
+            spare.reserve(length)
+            text = cython.cast(Bytes, memcpy(spare.data, text, length))
+        for part in inner:
+            at = _past(text, at, end, part, len(part))
+        result.data[row >> 3] |= (at <= end) << (row & 7)
+    return series("b", texts.length, (present, result))
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _past(text: Bytes, start: Size, end: Size, part: Bytes, size: Size) -> Size:
+    """Where the part's first place ends, or beyond `end`. It tests its two ends at 64 places."""
+    base: Size
+    for base in range(start, end - size + 1, 64):
+        mask: u64 = equal_mask(text + base, part[0])
+        mask &= equal_mask(text + base + size - 1, part[size - 1])
+        mask &= ~cython.cast(u64, 0) >> max(0, 63 - (end - size - base))
+        while mask:
+            at: Size = base + trailing_zeros(mask)
+            if not memcmp(text + at, part, size):
+                return at + size
+            mask &= mask - 1
+    return end + 1
