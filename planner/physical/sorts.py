@@ -52,7 +52,9 @@ class TopN(Operator):
         return (self.logical.keys[0].name,)
 
     def step(self) -> Step:
-        return top_n.TopN(self.logical.keys, self.count, self.scanned_as, site=self.logical.site)
+        sort, between = self.logical, self.chain[1:-1]
+        sees_all = all(isinstance(step.logical, n.Project) for step in between)
+        return top_n.TopN(sort.keys, self.count, self.scanned_as, sees_all, site=sort.site)
 
 
 @frozen

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 import polars as pl
 
@@ -61,6 +61,7 @@ class RuntimeFilter(ABC):
 
     columns: tuple[str, ...]  # That it looks at.
     keeps_nulls = False
+    seeks: Literal["low", "high"] | None = None  # Seeing such rows early would narrow it.
 
     @abstractmethod
     def bounds(self) -> tuple[Any, Any]:
@@ -69,6 +70,10 @@ class RuntimeFilter(ABC):
     @abstractmethod
     def passes(self, columns: list[pl.Series]) -> pl.Series | None:
         """Whether each row may be wanted. None if it cannot tell yet."""
+
+    def preview(self, values: pl.Series) -> None:
+        """Takes some values of its column that are yet to come, from the end that it `seeks`."""
+        raise NotImplementedError
 
 
 @frozen

@@ -33,6 +33,7 @@ from mrflow.runtime.data.kernels.arrow import series, strings
 _SEED = cython.declare(u64, 0x5EED)  # A reducer's keys have like hashes under the shuffle's seed.
 _CACHED_SLOTS = cython.declare(Size, 1 << 15)  # A larger table is worth prefetching from.
 _CACHED_BYTES = cython.declare(u64, 1 << 19)
+_NO_ID = cython.declare(u32, 0xFFFFFFFF)
 _SPREAD = cython.declare(u64, 0x9E3779B1)
 _DENSE = 12  # Integers for each key, up to which an array is no larger than a few hash tables.
 _BITS_PER_KEY = 512  # Up to which a bitmap of the keys pays for itself in `find`.
@@ -106,18 +107,33 @@ class KeyTable:
 
     def find(self, columns: Sequence[pl.Series]) -> pl.Series:
         """The id of each row, or null if its key is not there or has a null in it."""
+        result: Memory = Memory(4 * len(columns[0]), True)
+        found: Memory = self._search(columns, cython.cast(Ids, result.data), True)
+        return series("I", len(columns[0]), (found, result))
+
+    def contains(self, columns: Sequence[pl.Series], surely: cython.bint = True) -> pl.Series:
+        """Whether `find` would find each. Unless `surely`, a few more may be true."""
+        return series("b", len(columns[0]), (None, self._search(columns, cython.NULL, surely)))
+
+    @cython.cfunc
+    def _search(self, columns: Sequence[pl.Series], ids: Ids, surely: cython.bint) -> Memory:
+        """Gives a bit for each row that is found, and fills in `ids` unless that is NULL."""
         block: KeyBlock = self._opened(columns)
-        result: Memory = Memory(4 * block.length, True)
         found: Memory = Memory(block.length // 8 + 1, True)
-        if self._one_integer and not self._dense and self._members is None and self.count:
+        if self._one_integer and self._members is None and self.count:
             self._mark_members()
         misses: cython.bint = 2 * self._found < self._sought
         if misses and not self._dense and self._members is None and self._bloom is None:
             self._fill_bloom()
-        rows = cython.declare(u32[256])
+        # The bitmap of members decides by itself, and is far smaller than the slots.
+        decided: cython.bint = self._members is not None and not ids and not block.has_nulls
         plain: Column = block.columns[0]  # If its values are their own words.
         plain = plain if self._one_integer and plain.width == 8 and not block.has_nulls else None
+        rows = cython.declare(u32[256])
+        numbers = cython.declare(u32[256])
+        hits = cython.declare(u8[256])
         start: Size
+        at: Size
         for start in range(0, block.length if self.count else 0, BLOCK):
             count: Size = min(BLOCK, block.length - start)
             if plain is None:
@@ -126,12 +142,21 @@ class KeyTable:
             else:
                 longs: Words = cython.cast(Words, plain.values) + start
                 count = self._within_range(longs, 1, count, block.words, rows)
-            ids: Ids = cython.cast(Ids, result.data) + start
-            self._find(block, count, rows, ids, found.data + start // 8)
-        known = series("I", block.length, (found, result))
+            if not (decided or self._dense):
+                block.hash(count, _SEED)
+                count = count if self._bloom is None else self._likely(block, count, rows)
+            if not (decided or (self._bloom is not None and not surely)):
+                count = self._look_up(block, count, rows, numbers)
+            memset(hits, 0, BLOCK)
+            for at in range(count):
+                hits[rows[at]] = 1
+            for at in range(count if ids else 0):
+                ids[start + rows[at]] = numbers[at]
+            for at in range(BLOCK // 64 if count else 0):
+                store64(found.data + start // 8 + 8 * at, equal_mask(hits + 64 * at, 1))
+            self._found += count
         self._sought += block.length
-        self._found += block.length - known.null_count()
-        return known
+        return found
 
     def keys(self) -> list[pl.Series]:
         """In the order of their ids. A float comes back without the sign of its zero."""
@@ -407,8 +432,9 @@ class KeyTable:
 
     @cython.cfunc
     def _mark_members(self) -> None:
-        if (self._greatest - self._least) // _BITS_PER_KEY <= self.count + (1 << 14):
-            self._members = Memory((self._greatest - self._least) // 8 + 1, True)
+        span: Size = self._greatest - self._least
+        if span // _BITS_PER_KEY <= self.count + (1 << 14):
+            self._members = Memory(span // 8 + 1, True)
             key: Size
             for key in range(self.count):
                 set_bit(self._members.data, cython.cast(Words, self._keys.data)[key] - self._least)
@@ -475,7 +501,7 @@ class KeyTable:
         span: u64 = self._greatest - self._least
         kept: Size = 0
         row: Size
-        if self._members is None:
+        if self._members is None or cython.cast(u64, self.count) > span:
             for row in range(count):
                 rows[kept] = row
                 kept += keys[step * row] - least <= span
@@ -493,37 +519,29 @@ class KeyTable:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _find(self, block: KeyBlock, count: Size, rows: Ids, ids: Ids, found: Bytes) -> cython.void:
-        row: Size
-        if not self._dense:
-            block.hash(count, _SEED)
-            count = count if self._bloom is None else self._likely(block, count, rows)
-            self._prefetch(block, count)
-        elif self._size > _CACHED_SLOTS:
-            for row in range(count):
-                prefetch(cython.cast(Ids, self._slots.data) + (block.words[2 * row] - self._base))
-        numbers = cython.declare(u32[256])  # Ids plus one, or 0.
+    def _look_up(self, block: KeyBlock, count: Size, rows: Ids, ids: Ids) -> Size:
+        """Keeps at the front of `rows` those whose keys are there, and gives them their ids."""
         missed = cython.declare(u32[256])
+        row: Size
         at: Size
         if self._dense:
             slots: Ids = cython.cast(Ids, self._slots.data)
             base: u64 = self._base
+            for row in range(count if self._size > _CACHED_SLOTS else 0):
+                prefetch(slots + (block.words[2 * row] - base))
             for row in range(count):
-                numbers[row] = slots[block.words[2 * row] - base]
+                ids[row] = slots[block.words[2 * row] - base] - 1
         else:
-            misses: Size = self._at_home(block, count, numbers, missed)
-            for row in range(count):
-                numbers[row] += 1
-            for at in range(misses):
+            self._prefetch(block, count)
+            for at in range(self._at_home(block, count, ids, missed)):
                 row = missed[at]
                 slot: Words = self._slot_of(block.words + row * block.stride, block.hashes[row])
-                numbers[row] = cython.cast(u32, slot[0])
-        hits = cython.declare(u8[256])
-        memset(hits, 0, BLOCK)
+                ids[row] = cython.cast(u32, slot[0]) - 1
+        kept: Size = 0
         for row in range(count):
-            ids[rows[row]], hits[rows[row]] = numbers[row] - (numbers[row] != 0), numbers[row] != 0
-        for at in range(BLOCK // 64 if count else 0):
-            store64(found + 8 * at, equal_mask(hits + 64 * at, 1))
+            rows[kept], ids[kept] = rows[row], ids[row]
+            kept += ids[row] != _NO_ID
+        return kept
 
     @cython.cfunc
     def _column(self, layout: str, width: Size, word: Size, number: Size) -> pl.Series:

@@ -32,6 +32,7 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
     load32,
     load64,
     store128,
+    trailing_zeros,
     u8,
     u32,
     u64,
@@ -252,9 +253,17 @@ class Selection:
         kept: Selection = _room(self.count)
         count: Size = 0
         place: Size
-        for place in range(min(self.count, holds.length)):
-            kept.rows[count] = self.rows[place] if self.rows else place
-            count += bit_at(holds.values, holds.offset + place) & is_valid(holds, place)
+        length: Size = min(self.count, holds.length)
+        start: Size
+        for start in range(0, length, 32):
+            mask: u64 = _bits(holds.values, holds.offset + start, min(32, length - start))
+            if holds.validity:
+                mask &= _bits(holds.validity, holds.offset + start, min(32, length - start))
+            while mask:
+                kept.rows[count] = start + trailing_zeros(mask)
+                count, mask = count + 1, mask & mask - 1
+        for place in range(count if self.rows else 0):
+            kept.rows[place] = self.rows[kept.rows[place]]
         kept.count = count
         return self if count == self.count else kept
 
@@ -278,6 +287,18 @@ class Selection:
                 out += passes[codes[row]]
         kept.count = out - kept.rows
         return self if kept.count == self.count else kept
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _bits(bits: cython.p_const_uchar, start: Size, count: Size) -> u64:
+    """Up to 32 of them. It reads no byte beyond the last."""
+    word: u64 = 0
+    at: Size
+    for at in range(((start & 7) + count + 7) >> 3):
+        word |= cython.cast(u64, bits[(start >> 3) + at]) << 8 * at
+    return word >> (start & 7) & (cython.cast(u64, 1) << count) - 1
 
 
 @cython.cfunc

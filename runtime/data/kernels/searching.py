@@ -19,6 +19,7 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
     Longs,
     Size,
     equal_mask,
+    set_bit,
     trailing_zeros,
     u64,
 )
@@ -28,27 +29,30 @@ from mrflow.runtime.data.kernels.arrow import series
 
 def like(texts: Column, parts: Sequence[bytes]) -> pl.Series:
     """Whether each text is these parts with anything between them. Those within are not empty."""
-    head: bytes = parts[0]
-    tail: bytes = parts[len(parts) - 1]
-    inner: list[bytes] = list(parts[1 : len(parts) - 1])
+    pattern: bytes = b"".join(parts)
+    memory: Memory = Memory(8 * len(parts))
+    lengths: Longs = cython.cast(Longs, memory.data)
+    last: Size = len(parts) - 1
+    row: Size
+    for row in range(last + 1):
+        lengths[row] = len(parts[row])
+    head: Bytes = pattern
+    tail: Bytes = head + len(pattern) - lengths[last]
     views: Views = cython.cast(Views, texts.values)
     sizes: Longs = cython.cast(Longs, texts.array.buffers[texts.array.n_buffers - 1])
     result: Memory = Memory(texts.length // 8 + 1, True)
-    present: Memory = Memory(result.size, True)
     spare: Memory = Memory()
-    part: bytes
-    row: Size
+    part: Size
     for row in range(texts.length):
         if not is_valid(texts, row):
             continue
-        present.data[row >> 3] |= 1 << (row & 7)
         text: Bytes = cython.cast(Bytes, text_of(views + row, texts.text_buffers))
         length: Size = views[row].length
-        at: Size = len(head)
-        end: Size = length - len(tail)
-        if end < at or (at and memcmp(text, cython.cast(Bytes, head), at)):
+        at: Size = lengths[0]
+        end: Size = length - lengths[last]
+        if end < at or (at and memcmp(text, head, at)):
             continue
-        if end < length and memcmp(text + end, cython.cast(Bytes, tail), len(tail)):
+        if end < length and memcmp(text + end, tail, lengths[last]):
             continue
         after: Size = 16 * (texts.length - row - 1)  # The bytes that may be read past its end.
         if length > INLINE_BYTES:
@@ -56,9 +60,14 @@ def like(texts: Column, parts: Sequence[bytes]) -> pl.Series:
         if after < PADDING:
             spare.reserve(length)
             text = cython.cast(Bytes, memcpy(spare.data, text, length))
-        for part in inner:
-            at = _past(text, at, end, part, len(part))
-        result.data[row >> 3] |= (at <= end) << (row & 7)
+        wanted: Bytes = head + at
+        for part in range(1, last):
+            at, wanted = _past(text, at, end, wanted, lengths[part]), wanted + lengths[part]
+        if at <= end:
+            set_bit(result.data, row)
+    present: Memory = Memory(result.size, True) if texts.validity else None
+    for row in range(texts.length if texts.validity else 0):
+        present.data[row >> 3] |= is_valid(texts, row) << (row & 7)
     return series("b", texts.length, (present, result))
 
 

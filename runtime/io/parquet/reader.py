@@ -8,14 +8,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import accumulate, groupby, islice, pairwise
+from operator import itemgetter
 from typing import TypeVar
 
+from mrflow.runtime.core.counters import Tally, tallying
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import DATETIME, NULL, Schema
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.expressions.tree import Column, Expr
 from mrflow.runtime.fs.file import File
-from mrflow.runtime.io.base import Extent, Key, Request
+from mrflow.runtime.io.base import Extent, Key, Request, RuntimeFilter
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
 from mrflow.runtime.io.load import Load
 from mrflow.runtime.io.parquet.decoding import Shape, Source, blaming, opened
@@ -32,6 +34,7 @@ _LAST_INSTANT = 8 * 10**18  # Microseconds, or about 250,000 years.
 _LEAST_SHARE = 2 << 20  # Less is not worth a task of its own.
 _MOST_FOOTERS, _MOST_GROUPS = 8, 32  # That estimates are made from.
 _WEIGHED_GROUPS = 4
+_FEWEST_PREVIEWED = 3  # Row groups.
 _Item = TypeVar("_Item")
 
 
@@ -107,6 +110,9 @@ class Parquet(TypedReader):
     def read(
         self, pieces: Sequence[Piece], request: Request, bad: BadRecords, extent: Extent
     ) -> Iterator[Rows]:
+        for wanted in request.filters:
+            if wanted.seeks:
+                self._preview(pieces, request, wanted)
         slices = (each for piece in pieces for each in self._slices(piece, request))
         selectors: dict[Shape, Selector] = {}
         for batch in self._batches(slices, request.columns):
@@ -126,6 +132,27 @@ class Parquet(TypedReader):
                     extent.filtered += int(fails.sum())
                     rows = without_rows(rows, fails)
                 yield rows
+
+    def _preview(self, pieces: Sequence[Piece], request: Request, wanted: RuntimeFilter) -> None:
+        """Shows it the most promising row group, or the latest rows of a log would come last."""
+        name, found = wanted.columns[0], []
+        for each in (each for piece in pieces for each in self._slices(piece, request)):
+            if any(v.can_fail for v in self._conversions(each.source, request.columns).values()):
+                return
+            known = self._bounds(each.source, each.group, name)
+            if (end := known.high if wanted.seeks == "high" else known.low) is not None:
+                found.append((end, each))
+        if len(found) < _FEWEST_PREVIEWED:
+            return
+        _, best = (max if wanted.seeks == "high" else min)(found, key=itemgetter(0))
+        if best is not found[0][1]:
+            tested = request.predicate.columns if request.predicate else ()
+            own = Request(tuple({name, *tested}), request.predicate)
+            piece = _piece(best.source, best.group, best.start, best.end)
+            with tallying(Tally()):
+                batches = self.read([piece], own, BadRecords.ignored(), Extent())
+                if (rows := next(batches, None)) is not None:
+                    wanted.preview(rows.frame[name])
 
     def can_cut(self, files: Sequence[File]) -> bool:
         return True

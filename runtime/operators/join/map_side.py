@@ -43,9 +43,17 @@ class MapSideJoin(Step):
         fits = rows.fits or rows.bytes <= context.settings.table_memory
         if fits and not (self.join.nearest and self.position == RIGHT):
             prober = _Prober(self, rows, context, then)
-            context.filters += [_Matching(self.scanned_as, prober)] if self.scanned_as else []
+            context.filters += self._runtime_filters(prober)
             return prober
         return Gatherer(self.join, [rows], self.position, context, then)
+
+    def _runtime_filters(self, prober: _Prober) -> list[RuntimeFilter]:
+        """One integer of a longer key is far quicker to test, and may be all that it takes."""
+        names, schema = self.scanned_as, self.join.schemas[self.position]
+        keys = self.join.keys[self.position] if len(names) > 1 else ()
+        integers = [n for n, key in enumerate(keys) if schema[key].dtype.is_integer()]
+        parts = [_MatchingInPart(names[n], n, prober) for n in integers]
+        return [*parts, _Matching(names, prober)] if names else []
 
     def __str__(self) -> str:
         early = ", tested in the scan" if self.scanned_as else ""
@@ -88,4 +96,15 @@ class _Matching(RuntimeFilter):
         return self._prober.table.key_bounds
 
     def passes(self, columns: list[pl.Series]) -> pl.Series:
-        return self._prober.table.find(columns).is_not_null()
+        return self._prober.table.contains(columns, surely=False)
+
+
+class _MatchingInPart(RuntimeFilter):
+    def __init__(self, column: str, part: int, prober: _Prober) -> None:
+        self.columns, self._part, self._prober = (column,), part, prober
+
+    def bounds(self) -> tuple[Any, Any]:
+        return None, None
+
+    def passes(self, columns: list[pl.Series]) -> pl.Series:
+        return self._prober.table.values_of_key(self._part).contains(columns, False)

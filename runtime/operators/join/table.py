@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -29,10 +29,22 @@ class HeldSide:
         self._join, self.frame, self.side = join, frame, side
         self._keys, self._other_keys = join.keys[side], join.keys[1 - side]
         self._table = KeyTable()
+        self._parts: dict[int, KeyTable] = {}
 
     def find(self, keys: Iterable[pl.Series]) -> pl.Series:
         """The id of each key, or null."""
         return by_keys(self._table.find, list(keys))
+
+    def contains(self, keys: Iterable[pl.Series], surely: bool = True) -> pl.Series:
+        """Unless `surely`, it is true for a few more."""
+        return by_keys(partial(self._table.contains, surely=surely), list(keys))
+
+    def values_of_key(self, part: int) -> KeyTable:
+        """Those of one column of the key."""
+        if part not in self._parts:
+            self._parts[part] = KeyTable()
+            self._parts[part].add(flat_keys([self.frame[self._keys[part]]]))
+        return self._parts[part]
 
     @cached_property
     def key_bounds(self) -> tuple[Any, Any]:
@@ -57,6 +69,11 @@ class JoinTable(HeldSide):
 
     def probe(self, frame: pl.DataFrame, bad: BadRecords) -> Iterator[Batch]:
         join, side = self._join, 1 - self.side
+        if self._keys and self._matched is None and (join.filters or not join.pairs):
+            yield from join.by_matches(
+                frame, side, self.contains(frame[k] for k in self._other_keys)
+            )
+            return
         if self._keys:
             found = self.find(frame[key] for key in self._other_keys)
         else:

@@ -25,6 +25,7 @@ class TopN(Step):
     keys: tuple[SortKey, ...]
     count: int
     scanned_as: tuple[str, ...] = ()  # The task's scan may drop rows by the first key.
+    sees_all: bool = False  # No step between the two drops a row.
 
     @property
     def regroups(self) -> bool:
@@ -85,19 +86,36 @@ class _Contending(RuntimeFilter):
     keeps_nulls = True
 
     def __init__(self, step: TopN, best: _TopRows) -> None:
-        self.columns, self._key, self._best = step.scanned_as, step.keys[0], best
-        self._bar: pl.DataFrame | None = None
+        self.columns, self._key, self._count = step.scanned_as, step.keys[0], step.count
+        self.seeks = ("high" if self._key.descending else "low") if step.sees_all else None
+        self._best = best
+        self._seen: pl.DataFrame | None = None  # The last bar of the step.
+        self._bar: pl.DataFrame | None = None  # The first key alone, of that or of a preview.
         self._bound: Any = None
 
+    def preview(self, values: pl.Series) -> None:
+        if 0 < self._count <= len(values):
+            self._tighten(values, self._count)
+
     def bounds(self) -> tuple[Any, Any]:
-        if (bar := self._best.bar) is not None and bar is not self._bar:
-            self._bar, self._bound = bar, bounds(bar[self._key.name])[0]
+        self._follow()
         return (self._bound, None) if self._key.descending else (None, self._bound)
 
     def passes(self, columns: list[pl.Series]) -> pl.Series | None:
-        if (bar := self._best.bar) is None:
+        self._follow()
+        if self._bar is None:
             return None
-        return _may_precede(columns[0].to_frame(self._key.name), bar, [self._key])
+        return _may_precede(columns[0].to_frame(self._key.name), self._bar, [self._key])
+
+    def _follow(self) -> None:
+        if (bar := self._best.bar) is not None and bar is not self._seen:
+            self._seen, values = bar, bar[self._key.name]
+            self._tighten(values if self._bar is None else pl.concat([values, *self._bar]), 1)
+
+    def _tighten(self, values: pl.Series, place: int) -> None:
+        """Makes a bar of the value that has this place, from 1."""
+        value = values[order_of([values], [self._key.descending]).slice(place - 1, 1)]
+        self._bar, self._bound = value.to_frame(self._key.name), bounds(value)[0]
 
 
 def _may_precede(frame: pl.DataFrame, bar: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:

@@ -79,6 +79,9 @@ def test_a_key_is_found_if_it_was_added_and_has_no_null(table):
     ids = dict(zip(held.rows(), known.add(held.get_columns()), strict=True))
     expected = [None if None in row else ids.get(row) for row in flat.rows()]
     assert known.find(flat.get_columns()).to_list() == expected
+    assert known.contains(flat.get_columns()).to_list() == [n is not None for n in expected]
+    likely = known.contains(flat.get_columns(), False)
+    assert all(passed or n is None for passed, n in zip(likely, expected, strict=True))
 
 
 @generated
