@@ -39,6 +39,15 @@ def note(values: pl.Series, size: int, codes: Callable[[], pl.Series]) -> None:
     _latest.columns.append(_Coded(values, size, codes))
 
 
+def spread(results: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
+    """For each row, what was computed from the one that `repeats` has stand for it."""
+    frame, codes = results[places], places.clone
+    for values in frame:
+        if not (values.dtype.is_nested() or values.dtype in (pl.Boolean, pl.Null)):
+            note(values, results.height, codes)
+    return frame
+
+
 def forget() -> None:
     _latest.columns.clear()
 
@@ -51,11 +60,12 @@ def repeats(columns: Sequence[pl.Series]) -> tuple[pl.Series, pl.Series] | None:
     rows = len(columns[0]) if columns and _latest.columns else 0
     if rows < thresholds.coded_rows:
         return None
-    found = []
+    found: list[tuple[_Coded, int]] = []
     for values in columns:
         if (each := _find(values)) is None:
             return None
-        found.append(each)
+        if not any(each[0].codes is other.codes and each[1] == at for other, at in found):
+            found.append(each)
     sizes = [coded.size for coded, _ in found]
     if ROWS_PER_CODE * prod(sizes) > rows:
         return None

@@ -82,12 +82,16 @@ def prefixes(values: pl.Series, descending: bool) -> pl.Series:
     return sorting.prefixes(Column(flat_columns(values)[0]), descending)
 
 
+def has_whole_prefixes(dtype: pl.DataType) -> bool:
+    """Whether unequal values have unequal prefixes."""
+    return dtype.is_temporal() or dtype.is_float() or dtype in (pl.Int32, pl.Int64)
+
+
 class Ranks:
     """Gives numbers that compare with those of some values exactly as the values would."""
 
     def __init__(self, values: pl.Series) -> None:
-        dtype = values.dtype
-        narrow = dtype.is_temporal() or dtype.is_float() or dtype in (pl.Int32, pl.Int64)
+        narrow = has_whole_prefixes(values.dtype)
         self._sorted = None if narrow else values.alias(_KEY).drop_nulls().sort()
 
     def of(self, values: pl.Series, descending: bool = False) -> pl.Series:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from mrflow.runtime.core.types import STRING, Tuple
+from mrflow.runtime.core.types import BOOLEAN, DATE, STRING, Tuple
 from mrflow.runtime.data import dictionaries
 from mrflow.runtime.data.batches import pick
 from mrflow.runtime.expressions.scope import Evaluated, Evaluator, Query, repeated
@@ -19,19 +19,24 @@ class Prepared:
         self.outputs = {name: substitute(e, calls) if calls else e for name, e in outputs.items()}
         self._shared = repeated(list(self.outputs.values()))
         parts = list(walk(*outputs.values()))
-        of_text = any(isinstance(part, Column) and part.type == STRING for part in parts)
-        self._texts: list[str] = []  # What it reads, if that has text and nothing can fail.
-        if of_text and all(expr.movable and not expr.warns for expr in outputs.values()):
-            self._texts = sorted({name for expr in outputs.values() for name in expr.columns})
+        read = {part.type for part in parts if isinstance(part, Column)}
+        only_tests = all(expr.type == BOOLEAN for expr in outputs.values())
+        costly = STRING in read or (DATE in read and not only_tests)
+        self._costly: list[
+            str
+        ] = []  # What it reads, if that has text or dates and nothing can fail.
+        if costly and all(expr.movable and not expr.warns for expr in outputs.values()):
+            self._costly = sorted({name for expr in outputs.values() for name in expr.columns})
         self._queries: dict[int, Query] = {}  # The names that one adds depend on the frame's width.
 
     def evaluate(self, frame: pl.DataFrame) -> Evaluated:
-        """Functions of text are computed once for each value, where the repeats are known."""
-        known = self._texts and dictionaries.repeats([frame[name] for name in self._texts])
+        """Functions of those are computed once for each value, where the repeats are known."""
+        known = self._costly and dictionaries.repeats([frame[name] for name in self._costly])
         if not known:
             return self._on_every_row(frame)
         firsts, places = known
-        return Evaluated(self._on_every_row(pick(frame, self._texts)[firsts]).frame[places], None)
+        results = self._on_every_row(pick(frame, self._costly)[firsts]).frame
+        return Evaluated(dictionaries.spread(results, places), None)
 
     def _on_every_row(self, frame: pl.DataFrame) -> Evaluated:
         # Building the query takes as long as running it on a small batch.

@@ -42,6 +42,20 @@ def copy_of(data: bytes) -> Memory:
     return text
 
 
+def checked_copy_of(data: bytes) -> tuple[Memory, bool]:
+    """The same, and whether they are all ASCII, in one pass."""
+    text: Memory = _padded(len(data))
+    source: Bytes = data
+    out: Bytes = text.data
+    size: Size = text.size
+    ones: u8 = 0
+    at: Size
+    for at in range(size):
+        out[at] = source[at]
+        ones |= source[at]
+    return text, ones < 128
+
+
 def joined(texts: Column, ending: u8) -> Memory:
     """Each text and then the ending. A null counts as empty."""
     views: Views = cython.cast(Views, texts.values)

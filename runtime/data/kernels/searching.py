@@ -39,14 +39,13 @@ def like(texts: Column, parts: Sequence[bytes]) -> pl.Series:
     head: Bytes = pattern
     tail: Bytes = head + len(pattern) - lengths[last]
     views: Views = cython.cast(Views, texts.values)
-    sizes: Longs = cython.cast(Longs, texts.array.buffers[texts.array.n_buffers - 1])
     result: Memory = Memory(texts.length // 8 + 1, True)
     spare: Memory = Memory()
     part: Size
     for row in range(texts.length):
         if not is_valid(texts, row):
             continue
-        text: Bytes = cython.cast(Bytes, text_of(views + row, texts.text_buffers))
+        text: Bytes = _padded_text(texts, row, spare)
         length: Size = views[row].length
         at: Size = lengths[0]
         end: Size = length - lengths[last]
@@ -54,12 +53,6 @@ def like(texts: Column, parts: Sequence[bytes]) -> pl.Series:
             continue
         if end < length and memcmp(text + end, tail, lengths[last]):
             continue
-        after: Size = 16 * (texts.length - row - 1)  # The bytes that may be read past its end.
-        if length > INLINE_BYTES:
-            after = sizes[views[row].buffer] - views[row].offset - length
-        if after < PADDING:
-            spare.reserve(length)
-            text = cython.cast(Bytes, memcpy(spare.data, text, length))
         wanted: Bytes = head + at
         for part in range(1, last):
             at, wanted = _past(text, at, end, wanted, lengths[part]), wanted + lengths[part]
@@ -69,6 +62,22 @@ def like(texts: Column, parts: Sequence[bytes]) -> pl.Series:
     for row in range(texts.length if texts.validity else 0):
         present.data[row >> 3] |= is_valid(texts, row) << (row & 7)
     return series("b", texts.length, (present, result))
+
+
+@cython.cfunc
+@cython.inline
+def _padded_text(texts: Column, row: Size, spare: Memory) -> Bytes:
+    """A row's text, or a copy of it if `PADDING` bytes cannot be read past its end."""
+    view: Views = cython.cast(Views, texts.values) + row
+    text: Bytes = cython.cast(Bytes, text_of(view, texts.text_buffers))
+    after: Size = 16 * (texts.length - row - 1)
+    if view.length > INLINE_BYTES:
+        sizes: Longs = cython.cast(Longs, texts.array.buffers[texts.array.n_buffers - 1])
+        after = sizes[view.buffer] - view.offset - view.length
+    if after >= PADDING:
+        return text
+    spare.reserve(view.length)
+    return cython.cast(Bytes, memcpy(spare.data, text, view.length))
 
 
 @cython.cfunc

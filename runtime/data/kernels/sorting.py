@@ -28,6 +28,7 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
     bits_of,
     leading_zeros,
     load64,
+    prefetch,
     store64,
     swap_bytes,
     u32,
@@ -39,6 +40,7 @@ from mrflow.runtime.data.kernels.arrow import series, strings
 _Entry = cython.struct(digit=u64, row=u64)
 _SIGN = cython.declare(u64, 1 << 63)
 _ONES = cython.declare(u64, 0xFFFFFFFFFFFFFFFF)
+_AHEAD = cython.declare(Size, 24)
 _FEW = cython.declare(Size, 24)  # Rows that insertion sorts faster.
 _TEXT_DIGIT = cython.declare(Size, 7)  # Bytes. The digit's lowest says how many it has, or 8.
 
@@ -137,6 +139,8 @@ class _Sorter:
             depth = 0 if depth < 0 and not column.validity else depth
             for at in range(count):
                 row: Size = entries[at].row
+                if at + _AHEAD < count:
+                    prefetch(column.values + column.width * entries[at + _AHEAD].row)
                 if depth < 0:
                     entries[at].digit = flip ^ is_valid(column, row)
                 else:
@@ -275,3 +279,23 @@ def _cut(data: Memory, ends: Longs, count: Size) -> pl.Series:
         set_view(view, data.data + start, ends[row] - start, 0, start)
         start = ends[row]
     return strings(count, None, views, [data], True)
+
+
+def stretches(pivots: Column, numbers: Column) -> pl.Series:
+    """For each number, how many of the ascending pivots are below it. There is at least one."""
+    result: Memory = Memory(4 * numbers.length, True)
+    edges: Words = cython.cast(Words, pivots.values)
+    start: Size
+    row: Size
+    # Many searches take each step together, so that none waits for its last comparison.
+    for start in range(0, numbers.length, 256):
+        places: Ids = cython.cast(Ids, result.data) + start
+        own: Words = cython.cast(Words, numbers.values) + start
+        count: Size = min(256, numbers.length - start)
+        left: Size = pivots.length
+        while left:
+            half: u32 = max(1, left // 2)
+            for row in range(count):
+                places[row] += half * (edges[places[row] + half - 1] < own[row])
+            left -= half
+    return series("I", numbers.length, (None, result))

@@ -18,6 +18,7 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
     i64,
     i128,
     load128,
+    prefetch,
     set_bit,
     store128,
     u64,
@@ -25,6 +26,8 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
 
 from mrflow.runtime.data.kernels.arrow import series
 
+_CACHED_BYTES = cython.declare(Size, 1 << 20)
+_STRETCH = cython.declare(Size, 512)
 _LOW_HALF = cython.declare(u64, 0xFFFFFFFF)
 _SIGN = cython.declare(u64, 1 << 63)
 
@@ -54,6 +57,19 @@ class _Cells:
             self.filled.reserve(groups)
             memset(self.filled.data + self.groups, 0, added)
         self.groups = groups
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def stretch(self, ids: Column, start: Size) -> Size:
+        """Where the next stretch of rows ends. Their cells are fetched, if those are many."""
+        if self.groups * self.cell_size <= _CACHED_BYTES:
+            return ids.length
+        own: Ids = cython.cast(Ids, ids.values)
+        end: Size = min(start + _STRETCH, ids.length)
+        row: Size
+        for row in range(start, end):
+            prefetch(self.cells.data + own[row] * self.cell_size)
+        return end
 
     @cython.cfunc
     def track_filling(self) -> None:
@@ -89,9 +105,13 @@ class Counts(_Cells):
         counts: Longs = cython.cast(Longs, self.cells.data)
         own: Ids = cython.cast(Ids, ids.values)
         row: Size
+        start: Size
         if values is None or not values.has_nulls():
-            for row in range(0 if groups == 1 else ids.length):
-                counts[own[row]] += 1
+            end: Size = ids.length if groups == 1 else 0
+            while end < ids.length:
+                start, end = end, self.stretch(ids, end)
+                for row in range(start, end):
+                    counts[own[row]] += 1
             counts[0] += ids.length if groups == 1 else 0
             return
         present: Column = Column(values.is_not_null())
@@ -122,24 +142,32 @@ class IntegerSums(_Cells):
         if gaps or values.validity:
             self.track_filling()
         self.cover(groups)
+        end: Size = 0
+        while end < ids.length:
+            start: Size = end
+            end = self.stretch(ids, start)
+            self._add(cython.cast(Ids, ids.values), values, start, end)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _add(self, own: Ids, values: Column, start: Size, end: Size) -> cython.void:
         sums: Words = cython.cast(Words, self.cells.data)
-        own: Ids = cython.cast(Ids, ids.values)
         row: Size
-        if self.filled is None and values.width == 8 and groups == 1:
-            _add(sums, _total(cython.cast(Words, values.values), ids.length))
+        if self.filled is None and values.width == 8 and self.groups == 1:
+            _add(sums, _total(cython.cast(Words, values.values) + start, end - start))
         elif self.filled is None and values.width == 8:
             longs: Longs = cython.cast(Longs, values.values)
-            for row in range(ids.length):
+            for row in range(start, end):
                 _add(sums + 2 * cython.cast(Size, own[row]), longs[row])
         elif self.filled is None and values.width == 16:
             wides: Bytes = cython.cast(Bytes, values.values)
-            for row in range(ids.length):
+            for row in range(start, end):
                 _add(sums + 2 * cython.cast(Size, own[row]), load128(wides + 16 * row))
         elif self.filled is None:
-            for row in range(ids.length):
+            for row in range(start, end):
                 _add(sums + 2 * cython.cast(Size, own[row]), integer_at(values, row))
         else:
-            for row in range(ids.length):
+            for row in range(start, end):
                 if is_valid(values, row):
                     _add(sums + 2 * cython.cast(Size, own[row]), _wide_at(values, row))
                     self.filled.data[own[row]] = 1
@@ -199,15 +227,23 @@ class FloatSums(_Cells):
         if gaps or values.validity:
             self.track_filling()
         self.cover(groups)
+        end: Size = 0
+        while end < ids.length:
+            start: Size = end
+            end = self.stretch(ids, start)
+            self._add(cython.cast(Ids, ids.values), values, start, end)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _add(self, own: Ids, values: Column, start: Size, end: Size) -> cython.void:
         cells: Doubles = cython.cast(Doubles, self.cells.data)
-        own: Ids = cython.cast(Ids, ids.values)
         row: Size
         if self.filled is None and values.is_float:
             doubles: Doubles = cython.cast(Doubles, values.values)
-            for row in range(ids.length):
+            for row in range(start, end):
                 _add_exactly(cells + 2 * cython.cast(Size, own[row]), doubles[row])
             return
-        for row in range(ids.length):
+        for row in range(start, end):
             if is_valid(values, row):
                 _add_exactly(cells + 2 * cython.cast(Size, own[row]), _double_at(values, row))
                 if self.filled is not None:
@@ -419,3 +455,31 @@ class Bars(_Cells):
     @cython.exceptval(check=False)
     def _cell(self, ids: Column, row: Size) -> Words:
         return cython.cast(Words, self.cells.data) + cython.cast(Ids, ids.values)[row] * self._count
+
+
+@cython.final
+@cython.cclass
+class Registers(_Cells):
+    """The registers of a HyperLogLog, a byte each, for just the first few groups."""
+
+    _most: Size
+
+    def __init__(self, registers: Size, most: Size) -> None:
+        super().__init__(registers)
+        self._most = most
+
+    def raising(self, ids: Column, groups: Size, items: Column) -> pl.Series:
+        """Whether each item, a register with six bits of rank below it, may raise its register."""
+        self.cover(min(groups, self._most))
+        mask: Memory = Memory(ids.length // 8 + 1, True)
+        row: Size
+        for row in range(ids.length):
+            group: Size = cython.cast(Ids, ids.values)[row]
+            item: Size = cython.cast(Ids, items.values)[row]
+            if is_valid(items, row) and group < self.groups:
+                register: Bytes = self.cells.data + group * self.cell_size + (item >> 6)
+                if item & 63 <= register[0]:
+                    continue
+                register[0] = item & 63
+            set_bit(mask.data, row)
+        return series("b", ids.length, (None, mask))

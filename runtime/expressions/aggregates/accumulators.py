@@ -111,12 +111,15 @@ class NumberExtremes(Accumulator):
     """The least or greatest of numbers or times."""
 
     def __init__(self, dtype: pl.DataType, greatest: bool, nan_wins: bool) -> None:
-        self._dtype = dtype
+        self._dtype, self._greatest = dtype, greatest
         self._held = pl.Float64() if dtype.is_float() else dtype
         self._like = Column(pl.Series(dtype=self._held))
         self._extremes = totals.Extremes(self._like.width, greatest, nan_wins)
 
     def add(self, groups: GroupIds, values: pl.Series) -> None:
+        if groups.groups == 1 and not self._dtype.is_float() and len(values) > values.null_count():
+            row = values.arg_max() if self._greatest else values.arg_min()
+            groups, values = GroupIds.one(1), values.slice(row or 0, 1)
         self._extremes.add(groups.column, groups.groups, Column(values.cast(self._held)))
 
     def state(self) -> list[pl.Series]:

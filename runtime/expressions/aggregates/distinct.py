@@ -5,15 +5,21 @@ import math
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import LONG, Bag, Type
+from mrflow.runtime.data.groups import GroupIds
+from mrflow.runtime.data.kernels.arrow import Column
+from mrflow.runtime.data.kernels.totals import Registers
 from mrflow.runtime.data.keys import hashed
 from mrflow.runtime.expressions import flat
+from mrflow.runtime.expressions.aggregates.accumulators import Accumulator, Gatherer
 from mrflow.runtime.expressions.aggregates.summary import Summary, Totals, fields, items
 from mrflow.runtime.expressions.flat import ITEM, OWNER
 
 _REGISTER_BITS = 14
 _REGISTERS = 1 << _REGISTER_BITS
 _RANKS = 64
+_DENSE_GROUPS = 256  # Their registers take as much as a batch.
 
 
 @frozen
@@ -70,6 +76,26 @@ class DistinctSample(Totals):
         return flat.bags_of(items(rows, "value", "weight"), state[0])
 
 
+class _Sketches(Gatherer):
+    """The groups that are met first are likely the largest. Few of their items change anything."""
+
+    def __init__(self, sketch: Summary) -> None:
+        super().__init__(sketch.condense)
+        self._registers = Registers(_REGISTERS, _DENSE_GROUPS)
+
+    def add(self, groups: GroupIds, values: pl.Series) -> None:
+        if len(values) < thresholds.coded_rows:
+            super().add(groups, values)
+            return
+        kept = self._registers.raising(groups.column, groups.groups, Column(values.cast(pl.Int32)))
+        super().add(GroupIds(groups.ids.filter(kept), groups.groups), values.filter(kept))
+
+    def rows(self) -> pl.DataFrame:
+        """Condensing puts them in order."""
+        rows = self.taken()
+        return self._condense(rows) if self._condense and rows.height else rows
+
+
 @frozen
 class HyperLogLog(Summary):
     """About how many distinct values there are. The standard error is 1.04 / sqrt(registers).
@@ -91,6 +117,9 @@ class HyperLogLog(Summary):
         register = (bits // (1 << (64 - _REGISTER_BITS))).cast(pl.Int32)
         rank = (bits * _REGISTERS + _REGISTERS // 2).bitwise_leading_zeros().cast(pl.Int32) + 1
         return (register * _RANKS + rank).set(values.is_null(), None)
+
+    def accumulator(self) -> Accumulator:
+        return _Sketches(self)
 
     def condense(self, rows: pl.DataFrame) -> pl.DataFrame:
         # Sorting one packed number is several times faster than grouping by owner and register.

@@ -10,7 +10,6 @@ import polars as pl
 from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.bad_records import BadRecord
 from mrflow.runtime.data.kernels.delimited import FAULTS, Scanner
-from mrflow.runtime.data.kernels.lines import copy_of
 from mrflow.runtime.io.csv.syntax import TRAILING, UNCLOSED, Dialect
 from mrflow.runtime.io.files.blocks import NOT_TEXT, Block
 from mrflow.runtime.io.files.chunks import ENCODING_HINT
@@ -48,10 +47,11 @@ class Records:
     ) -> None:
         self._block, self._dialect, self._width = block, dialect, width
         distinct = None if places is None else list(dict.fromkeys(places))
-        scanner = Scanner(copy_of(block.data), dialect.delimiter, dialect.quote, width, distinct)
+        text, invalid = block.copy()
+        scanner = Scanner(text, dialect.delimiter, dialect.quote, width, distinct)
         scanner.skips_empty, scanner.quotes_empty = skips_empty, quotes_empty
         stops = [edge + 1 for edge in block.edges[1:]]
-        scanner.scan(stops, block.invalid_lines() if width else (), open_ended)
+        scanner.scan(stops, invalid if width else (), open_ended)
         self._scanner = scanner
         self.height: int = scanner.rows
         self.empty_rows: int = scanner.empty_rows

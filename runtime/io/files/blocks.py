@@ -13,6 +13,7 @@ import polars as pl
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.data.batches import Place
 from mrflow.runtime.data.kernels import lines as kernels
+from mrflow.runtime.data.kernels.arrow import Memory
 from mrflow.runtime.io.files.chunks import ENCODING_HINT, Chunk, is_utf8
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Rows, Runs
 
@@ -63,9 +64,10 @@ class Block:
             return [0]
         return self.breaks.search_sorted(pl.Series(self.edges, dtype=pl.UInt32)).to_list()
 
-    def invalid_lines(self) -> list[int]:
-        """Where each line that is not UTF-8 begins."""
-        return [] if is_utf8(self.data) else [start for start, _ in self._invalid()]
+    def copy(self) -> tuple[Memory, list[int]]:
+        """For a kernel, with the places where the lines that are not UTF-8 begin."""
+        text, is_ascii = kernels.checked_copy_of(self.data)
+        return text, [] if is_ascii or is_utf8(self.data) else [at for at, _ in self._invalid()]
 
     def _invalid(self) -> Iterator[tuple[int, int]]:
         """Where each begins, and its line break."""
@@ -83,8 +85,10 @@ class Block:
 
     def lines(self, bad: BadRecords) -> tuple[pl.Series, pl.Series | None]:
         """Each line without its ending. If some are not UTF-8, the others and their numbers."""
-        if is_utf8(self.data):
-            return split_lines(self.data), None
+        text, is_ascii = kernels.checked_copy_of(self.data)
+        if is_ascii or is_utf8(self.data):
+            return kernels.split_lines(text), None
+        del text
         # A mark in place of each shows their numbers, which saves finding every line break.
         spans, view, mark = list(self._invalid()), memoryview(self.data), os.urandom(16).hex()
         edges = [0, *chain.from_iterable(spans), len(view)]

@@ -81,6 +81,16 @@ class Selector:
         for each in request.filters if early else ():
             names = tuple(e.name for n in each.columns if isinstance(e := conversions[n], Column))
             self._tests += [_Test(each, names)] if len(names) == len(each.columns) else []
+        self._batches = self._empty = 0
+
+    @property
+    def columns(self) -> set[str]:
+        return {name for test in self._tests for name in test.columns}
+
+    @property
+    def finds_none(self) -> bool:
+        """Whether no row has passed in most batches."""
+        return 2 * self._empty > self._batches
 
     def select(
         self, rows: int, flat: Mapping[str, FlatColumn], others: pl.DataFrame
@@ -105,6 +115,7 @@ class Selector:
             selection, known = fewer, known if fewer is selection else {}
             if not selection.count:
                 break
+        self._batches, self._empty = self._batches + 1, self._empty + (not selection.count)
         return selection, known
 
 

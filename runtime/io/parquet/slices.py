@@ -35,6 +35,19 @@ def decoded(
     slices: list[Slice], names: list[str], selector: Selector, extent: Extent
 ) -> Iterator[Rows]:
     """Only the first slice may start inside its row group, and only the last may end inside."""
+    tested = [name for name in names if name in selector.columns]
+    if selector.finds_none and len(tested) < len(names):
+        # As in a search for a few rows. The other columns then need not even be fetched.
+        passed_over = Extent()
+        if not any(True for _ in _decoded(slices, tested, selector, passed_over)):
+            extent.filtered += passed_over.filtered
+            return
+    yield from _decoded(slices, names, selector, extent)
+
+
+def _decoded(
+    slices: list[Slice], names: list[str], selector: Selector, extent: Extent
+) -> Iterator[Rows]:
     shape, files = slices[0].source.shape, [each.source.file for each in slices]
     starts = [0, *accumulate(each.end - each.start for each in slices)]
     weight = sum(shape.weight(s.group, names) * (s.end - s.start) // s.group.rows for s in slices)

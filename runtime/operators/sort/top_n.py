@@ -10,7 +10,7 @@ import polars as pl
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import Batch
 from mrflow.runtime.data.buffer import Buffer
-from mrflow.runtime.data.keys import SortKey, bounds, order_of, prefixes
+from mrflow.runtime.data.keys import SortKey, bounds, has_whole_prefixes, order_of, prefixes
 from mrflow.runtime.data.packed import compacted
 from mrflow.runtime.io.base import RuntimeFilter
 from mrflow.runtime.operators.wiring import Relay
@@ -123,7 +123,7 @@ def _may_precede(frame: pl.DataFrame, bar: pl.DataFrame, keys: Sequence[SortKey]
     key, *rest = keys
     values = frame[key.name]
     own, limit = prefixes(values, key.descending), prefixes(bar[key.name], key.descending)
-    whole = values.dtype in (pl.Int64, pl.Int32, pl.Float64) or values.dtype.is_temporal()
+    whole = has_whole_prefixes(values.dtype)
     if (
         rest
         and whole

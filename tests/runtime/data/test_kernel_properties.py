@@ -2,9 +2,11 @@
 
 import datetime as dt
 import math
+import random
 import re
 import statistics
-from collections import defaultdict
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from decimal import Decimal as Exact
 
 import polars as pl
@@ -15,7 +17,7 @@ from hypothesis import strategies as st
 from mrflow.runtime.core import types
 from mrflow.runtime.data import keys
 from mrflow.runtime.data.groups import GroupIds, Groups
-from mrflow.runtime.data.kernels import lines
+from mrflow.runtime.data.kernels import lines, sorting, totals
 from mrflow.runtime.data.kernels.arrow import Column
 from mrflow.runtime.data.kernels.key_table import KeyTable
 from mrflow.runtime.expressions.aggregates.base import Count
@@ -174,3 +176,26 @@ def test_words(texts):
         Column(pl.Series(texts, dtype=pl.String)), [c.encode() for c in " \t\u2003"]
     )
     assert found.to_list() == [None if t is None else re.findall("[abé]+", t) for t in texts]
+
+
+@generated
+@given(st.lists(st.integers(0, 2**64 - 1), min_size=1), st.lists(st.integers(0, 2**64 - 1)))
+def test_a_stretch_is_found_as_by_bisection(pivots, numbers):
+    pivots, numbers = sorted(pivots), numbers + pivots
+    columns = (Column(pl.Series(each, dtype=pl.UInt64)) for each in (pivots, numbers))
+    assert sorting.stretches(*columns).to_list() == [bisect_left(pivots, n) for n in numbers]
+
+
+def test_an_item_is_dropped_only_if_its_register_is_as_high():
+    chance, registers, highest = random.Random(0), totals.Registers(8, 3), Counter()
+    for _ in range(5):
+        rows = [
+            (chance.randrange(5), chance.randrange(8), chance.randint(1, 51)) for _ in range(99)
+        ]
+        expected = []
+        for group, register, rank in rows:
+            expected.append(group >= 3 or rank > highest[group, register])
+            highest[group, register] = max(rank, highest[group, register])
+        ids = pl.Series([row[0] for row in rows], dtype=pl.UInt32)
+        items = pl.Series([64 * row[1] + row[2] for row in rows], dtype=pl.Int32)
+        assert registers.raising(Column(ids), 5, Column(items)).to_list() == expected
