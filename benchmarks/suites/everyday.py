@@ -7,13 +7,14 @@ from pathlib import Path
 from benchmarks import everyday_data as data
 from benchmarks.cases import Bench, Case, Command, mrflow, peer
 
-# Each query's input, and how many times it is read, so that the faster peer takes about 2 s.
+# Each query's input, and how many times it is read, so that the faster peer takes 2 s or more.
+_GROUPS, _CLICKS = (24, 10, 2, 10, 3, 2, 2, 3, 8, 1), (32, 3, 2, 5, 1, 3, 1, 32, 1, 1)
 QUERIES: dict[str, tuple[Callable[[Bench], Path], int]] = {
-    **{f"group_{n:02}": (data.groups, x) for n, x in enumerate((8, 4, 2, 8, 3, 1, 2, 2, 3, 1), 1)},
+    **{f"group_{n:02}": (data.groups, x) for n, x in enumerate(_GROUPS, 1)},
     **{f"join_{n}": (data.joins, 1) for n in range(1, 6)},
-    **{f"click_{n:02}": (data.clicks, x) for n, x in enumerate((16, 3, 1, 3, 1, 2, 1, 4, 1, 1), 1)},
+    **{f"click_{n:02}": (data.clicks, x) for n, x in enumerate(_CLICKS, 1)},
     "latest_row": (data.clicks, 1),
-    "nested_json": (data.orders, 2),
+    "nested_json": (data.orders, 3),
     "gzipped_logs": (data.packed_logs, 2),
 }
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import LONG, Bag, Type
+from mrflow.runtime.data.batches import col
 from mrflow.runtime.expressions.aggregates.accumulators import (
     Accumulator,
     Chooser,
@@ -55,6 +56,10 @@ class Aggregate(ABC):
     def lift(self, value: pl.Expr) -> list[pl.Expr] | None:
         """The state of each row alone, if that is cheap. It lets a combiner step aside."""
         return None
+
+    def lift_column(self, values: pl.Series) -> Sequence[pl.Expr | pl.Series] | None:
+        """The same for a column of the frame at hand."""
+        return self.lift(col(values.name))
 
     def finish(self, state: list[pl.Series]) -> pl.Series:
         return state[0]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.data.batches import col, hidden, pick
+from mrflow.runtime.data.batches import hidden, pick
 from mrflow.runtime.data.groups import GroupIds, Groups
 from mrflow.runtime.expressions.aggregates.accumulators import Counter
 from mrflow.runtime.expressions.aggregates.base import Aggregate
@@ -40,14 +40,14 @@ class Fold:
 
     def lift(self, rows: pl.DataFrame) -> pl.DataFrame | None:
         """A state for each row, or None if some aggregate has no cheap one."""
-        named = []
+        named: dict[str, pl.Expr | pl.Series] = {}
         for n, m in enumerate(self.measures):
             one = [pl.lit(1, pl.Int64)]
-            if (state := one if m.column is None else m.aggregate.lift(col(m.column))) is None:
+            state = one if m.column is None else m.aggregate.lift_column(rows[m.column])
+            if state is None:
                 return None
-            named += [part.alias(_state_name(n, i)) for i, part in enumerate(state)]
-        lifted = rows.with_columns(named) if named else rows
-        return pick(lifted, [*self.keys, *(state.meta.output_name() for state in named)])
+            named |= {_state_name(n, i): part for i, part in enumerate(state)}
+        return pick(rows.with_columns(**named) if named else rows, [*self.keys, *named])
 
     def finish(self, states: pl.DataFrame) -> pl.DataFrame:
         pairs = zip(self.measures, _by_measure(states, len(self.keys)), strict=False)

@@ -40,7 +40,9 @@ class _Barred(Gatherer):
         numbers = Column(self._first_key(values))
         self._bars.add(groups.column, groups.groups, numbers)
         kept = self._bars.contenders(groups.column, numbers)
-        super().add(GroupIds(groups.ids.filter(kept), groups.groups), values.filter(kept))
+        if 2 * kept.sum() < len(kept):  # Otherwise the copy would cost more than it saves.
+            groups, values = GroupIds(groups.ids.filter(kept), groups.groups), values.filter(kept)
+        super().add(groups, values)
 
     def rows(self) -> pl.DataFrame:
         """Whole items are moved only once."""

@@ -6,9 +6,11 @@ import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Bag, Tuple, Type
+from mrflow.runtime.data.batches import counting
+from mrflow.runtime.data.groups import GroupIds
 from mrflow.runtime.expressions.aggregates.accumulators import Accumulator, Gatherer
 from mrflow.runtime.expressions.aggregates.base import Aggregate
-from mrflow.runtime.expressions.flat import ITEM, OWNER
+from mrflow.runtime.expressions.flat import ITEM, OWNER, lists_of
 
 
 @frozen
@@ -25,8 +27,10 @@ class Summary(Aggregate):
     def accumulator(self) -> Accumulator:
         return Gatherer(self.condense)
 
-    def lift(self, value: pl.Expr) -> list[pl.Expr] | None:
-        return [pl.list(value).list.drop_nulls()]
+    def lift_column(self, values: pl.Series) -> list[pl.Series]:
+        """Polars would make lists of tuples one at a time."""
+        owners = values.is_not_null().arg_true() if values.has_nulls() else counting(len(values))
+        return [lists_of(GroupIds(owners, len(values)), values.drop_nulls())]
 
 
 @frozen

@@ -12,6 +12,8 @@ from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
 
 _WORTHWHILE, _HOPELESS = 0.6, 0.95  # States per row.
+# Wide states cost more to move, and a task has too few such rows for many keys to come again.
+_WIDE_BYTES, _HOPELESS_IF_WIDE = 160, 0.8
 
 
 @frozen
@@ -52,7 +54,9 @@ class _Combiner(Relay):
         # Early on most keys are new anyway, so it takes nearly all of them to give up then.
         full = self._table.bytes >= self._context.settings.table_memory
         tried = self._rows >= thresholds.combiner_trial_rows and not self._aside
-        if tried and self._table.count > (_WORTHWHILE if full else _HOPELESS) * self._rows:
+        wide = self._table.bytes > _WIDE_BYTES * self._table.count
+        most = _WORTHWHILE if full else _HOPELESS_IF_WIDE if wide else _HOPELESS
+        if tried and self._table.count > most * self._rows:
             self._aside = self._context.measurements.stepped_aside = full = True
         if full:
             self._flush()

@@ -8,14 +8,17 @@ from typing import Any
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.data.batches import Batch
-from mrflow.runtime.data.buffer import Buffer
-from mrflow.runtime.data.keys import SortKey, bounds, has_whole_prefixes, order_of, prefixes
+from mrflow.runtime.data.batches import Batch, hidden, pick
+from mrflow.runtime.data.buffer import Buffer, concat
+from mrflow.runtime.data.keys import SortKey, bounds, has_whole_prefixes, order_of, prefixes, sort
 from mrflow.runtime.data.packed import compacted
 from mrflow.runtime.io.base import RuntimeFilter
 from mrflow.runtime.operators.wiring import Relay
 from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Step
+
+_MOST_LEADERS = 10_000
+_TASK = hidden("task")
 
 
 @frozen
@@ -40,30 +43,52 @@ class TopN(Step):
         return f"TopN({self.count} by {', '.join(map(str, self.keys))})"
 
 
+class _Leaders:
+    """The keys of the best rows that the tasks of one process have seen."""
+
+    def __init__(self, step: TopN) -> None:
+        self._step = step
+        self._keys: pl.DataFrame | None = None
+        self.bar: pl.DataFrame | None = None  # A row that sorts after this one has lost.
+
+    def update(self, task: int, best: pl.DataFrame) -> None:
+        """`best` is in order, and replaces what the task gave before, in any attempt."""
+        count, keys = self._step.count, pick(best, dict.fromkeys(k.name for k in self._step.keys))
+        if count <= _MOST_LEADERS:
+            keys = keys.hstack([pl.Series(_TASK, [task]).new_from_index(0, keys.height)])
+            others = [] if self._keys is None else [self._keys.filter(self._keys[_TASK] != task)]
+            keys = self._keys = compacted(
+                sort(concat([*others, keys]), self._step.keys).head(count)
+            )
+        if 0 < count == keys.height:
+            self.bar = compacted(keys.tail(1))
+
+
 class _TopRows(Relay):
     def __init__(self, step: TopN, context: Context, then: Operator) -> None:
         super().__init__(then)
-        self._step = step
+        self._step, self._task = step, context.attempt.task
         self._limit = context.settings.operator_memory
         self._rows = Buffer()
+        self._unsorted = 0
         # The rows of a scan are the same in every attempt, so what beat them in one task beats
         # them for good. But a cached task must depend on its own input alone.
-        lasts = step.scanned_as and not context.settings.cache
-        self._bars = context.memo if lasts else {}
+        memo = context.memo if step.scanned_as and not context.settings.cache else {}
+        self._leaders: _Leaders = memo.setdefault(step, _Leaders(step))
 
     @property
     def bar(self) -> pl.DataFrame | None:
-        """A row that sorts after this one has lost."""
-        return self._bars.get(self._step)
+        return self._leaders.bar
 
     def push(self, batch: Batch) -> None:
         frame = batch.frame
         if self.bar is not None:
             frame = frame.filter(_may_precede(frame, self.bar, self._step.keys))
         self._rows.add(frame)
+        self._unsorted += frame.height
         if self._rows.bytes >= self._limit:
             self.then.push(Batch(self._best()))
-        elif self._rows.rows >= self._step.count + max(self._step.count // 2, 1):
+        elif 2 * self._unsorted > self._step.count and self._is_worth_sorting:
             self._rows.add(self._best(), alone=True)
 
     def finish(self) -> None:
@@ -71,14 +96,18 @@ class _TopRows(Relay):
             self.then.push(Batch(self._best()))
         super().finish()
 
+    @property
+    def _is_worth_sorting(self) -> bool:
+        return self._step.count <= max(self._rows.rows, _MOST_LEADERS)
+
     def _best(self) -> pl.DataFrame:
-        rows = self._rows.take()
-        if rows.height <= self._step.count:
+        worth_sorting, keys = self._is_worth_sorting, self._step.keys
+        rows, self._unsorted = self._rows.take(), 0
+        if not worth_sorting:
             return rows
-        keys = self._step.keys
         order = order_of((rows[key.name] for key in keys), (key.descending for key in keys))
         rows = rows[order.head(self._step.count)]
-        self._bars[self._step] = compacted(rows.tail(1)) if rows.height else None
+        self._leaders.update(self._task, rows)
         return rows
 
 

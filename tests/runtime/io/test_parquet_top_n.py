@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 
 from mrflow.runtime.core.thresholds import thresholds
+from mrflow.runtime.data.keys import SortKey
+from mrflow.runtime.operators.sort.top_n import TopN, _Leaders
 from tests.support.scripts import run
 
 pytestmark = pytest.mark.usefixtures("folder", "state")
@@ -36,3 +38,12 @@ def test_the_end_of_a_log_is_found_without_reading_the_rest(log):
     script = "r = LIMIT (ORDER (FILTER (LOAD 'log.parquet') BY kind == 3) BY at DESC) 10;"
     done = run(script, outputs="r", workers=0, split_size="1GB")
     assert done.stats["jobs"][0]["input_records"] <= 200_000
+
+
+def test_a_second_attempt_does_not_count_its_rows_twice():
+    leaders = _Leaders(TopN((SortKey("n"),), 4))
+    for _ in range(2):
+        leaders.update(0, pl.DataFrame({"n": [1, 2]}))
+    assert leaders.bar is None
+    leaders.update(1, pl.DataFrame({"n": [0, 7, 8, 9]}))
+    assert leaders.bar["n"].to_list() == [7]
