@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.cases import Bench, Case, Command, mrflow
+from benchmarks.cases import HERE, Bench, Case, Command, mrflow
 from benchmarks.data import kept, letters
 
 _LENGTH = "FOREACH (GROUP b ALL) GENERATE SUM(b.size)"
@@ -26,6 +26,10 @@ SCRIPTS = {
     "row_group": "b = FOREACH (LOAD '$data/group.parquet') GENERATE SIZE(s) AS size;",
     "long_keys": "a = ORDER (LOAD '$data/long.csv') BY s; STORE a INTO '$out/sorted/';"
     "b = FOREACH a GENERATE SIZE(s) AS size;",
+    "python_scalar": f"REGISTER '{HERE}/scripts/functions.py' AS my; s = LOAD '$data/256000.csv';"
+    f"b = FOREACH ({_ROWS.format(10_000)}) GENERATE my.longer(s.s, n) AS size;",
+    "partitions": "b = FOREACH (LOAD '$data/numbers.csv') GENERATE n % 20000 AS key, n AS size;"
+    "STORE b INTO '$out/parts' USING csv() PARTITIONED BY key;",
     "long_line": "b = FOREACH (LOAD '$data/line.txt') GENERATE SIZE(line) AS size;",
 }
 
@@ -46,7 +50,7 @@ def swelling(path: Path, bench: Bench) -> None:
     path.mkdir()
     rng = np.random.default_rng(0)
     pl.DataFrame({"n": np.arange(1_400_000)}).write_csv(path / "numbers.csv")
-    for size in (5000, 1_000_000):
+    for size in (5000, 256_000, 1_000_000):
         (path / f"{size}.csv").write_text(f"s\n{'X' * size}\n")
     five = pl.Series("s", [letter * 10_000 for letter in "abcde"], pl.Categorical)
     five.gather(rng.integers(0, 5, 120_000)).to_frame().write_parquet(path / "dictionary.parquet")

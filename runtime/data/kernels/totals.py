@@ -129,11 +129,8 @@ class Counts(_Cells):
         return self.column("l", 8)
 
 
-@cython.final
 @cython.cclass
-class IntegerSums(_Cells):
-    """Of integers or the digits of decimals, in 128 bits, wrapping around."""
-
+class _Sums(_Cells):
     def __init__(self) -> None:
         super().__init__(16)
 
@@ -147,6 +144,17 @@ class IntegerSums(_Cells):
             start: Size = end
             end = self.stretch(ids, start)
             self._add(cython.cast(Ids, ids.values), values, start, end)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _add(self, own: Ids, values: Column, start: Size, end: Size) -> cython.void:
+        """Each kind of sum adds these rows in its own way."""
+
+
+@cython.final
+@cython.cclass
+class IntegerSums(_Sums):
+    """Of integers or the digits of decimals, in 128 bits, wrapping around."""
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -216,22 +224,8 @@ def magnitude_bits(values: Column) -> int:
 
 @cython.final
 @cython.cclass
-class FloatSums(_Cells):
+class FloatSums(_Sums):
     """Of doubles or integers. Beside each sum is what rounding has lost of it."""
-
-    def __init__(self) -> None:
-        super().__init__(16)
-
-    def add(self, ids: Column, groups: Size, values: Column, gaps: cython.bint) -> None:
-        """With `gaps`, some new group may have no row."""
-        if gaps or values.validity:
-            self.track_filling()
-        self.cover(groups)
-        end: Size = 0
-        while end < ids.length:
-            start: Size = end
-            end = self.stretch(ids, start)
-            self._add(cython.cast(Ids, ids.values), values, start, end)
 
     @cython.cfunc
     @cython.exceptval(check=False)
