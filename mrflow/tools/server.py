@@ -105,10 +105,11 @@ def _publish(uri: str) -> None:
 
 
 @server.feature(types.INITIALIZED)
-def _go_to_workspace(params: types.InitializedParams) -> None:
+def _get_ready(params: types.InitializedParams) -> None:
     """Paths of data are relative to where a script is run, which is most often there."""
     with suppress(OSError):
         os.chdir(server.workspace.root_path or os.curdir)
+    completions("a = FOREACH a GENERATE ", ["a"], lambda _: None)  # It loads every function.
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)

@@ -75,6 +75,11 @@ def codes_in(stage: Stage) -> list[Any]:
     return digester.codes
 
 
+def is_code(value: object) -> bool:
+    """Whether it is the `Code` of a user's function, found without importing that class."""
+    return (type(value).__module__, type(value).__name__) == _CODE
+
+
 def _contents(source: Input) -> str:
     with suppress(Error, OSError):  # It is reported when the input is read.
         return source.fingerprint()
@@ -122,7 +127,7 @@ class Digester:
             self._finds += 1
             self.inputs.append(value)
             return [str(value), value.schema]
-        if (kind.__module__, kind.__name__) == _CODE:
+        if is_code(value):
             self.code[value.name] = hashed(self.code.get(value.name, "") + value.fingerprint)
             self._finds += 1
             self.codes.append(value)

@@ -73,9 +73,11 @@ def sorted_by(files: Sequence[Listed], schema: Schema) -> tuple[str, ...]:
     if not files:
         return ()
     folder = storage.parent(files[0].path)
-    now = describe(folder, files)
     paths = [storage.join(folder, NAME), *([beside(files[0].path)] if len(files) == 1 else [])]
-    manifest = next((m for m in map(Manifest.read, paths) if m and m.files == now), None)
+    if not (manifests := list(filter(None, map(Manifest.read, paths)))):
+        return ()
+    now = describe(folder, files)
+    manifest = next((each for each in manifests if each.files == now), None)
     if manifest is None or list(now) != sorted(now) or len(now) != len(files):
         return ()
     order: list[str] = []

@@ -32,7 +32,7 @@ LISTING = -1  # In place of a task, when what is lost is the list of their files
 
 _ENTRY = struct.Struct("<IQQQQQ")  # The fields of a `Block`, from its partition on.
 _COUNT = struct.Struct("<I")  # Of the entries, which it stands before. The schema follows them.
-_FORMAT = 3  # It seeds the checksum of an index, so that a file of another format counts as lost.
+FORMAT = 3  # It seeds the checksum of an index, so that a file of another format counts as lost.
 _READ_SIZE = 8 << 20
 
 
@@ -172,7 +172,7 @@ class SegmentWriter:
         start, at = self._runs[-1].end if self._runs else 0, self._position
         index = _COUNT.pack(len(self._index) // _ENTRY.size) + self._index + self._schema
         self._append(index)
-        checksum = xxh3_64_intdigest(index, _FORMAT)
+        checksum = xxh3_64_intdigest(index, FORMAT)
         places = (start, at, self._position)
         self._runs.append(Segment(self._task, self._path, *places, checksum, self._run_size))
         self._index, self._run_size = bytearray(), 0
@@ -194,7 +194,7 @@ def blocks_of(exchange: str, run: Segment, partitions: range | None = None) -> I
     """Those of some partitions, or all."""
 
     def holds(index: bytes) -> bool:
-        return xxh3_64_intdigest(index, _FORMAT) == run.checksum
+        return xxh3_64_intdigest(index, FORMAT) == run.checksum
 
     index = _read(exchange, run, range(run.index, run.end), holds, is_index=True)
     end = _COUNT.size + _COUNT.unpack_from(index)[0] * _ENTRY.size

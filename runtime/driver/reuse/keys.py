@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 from mrflow.runtime.data.batches import Site
-from mrflow.runtime.driver.fingerprints import Digester, hashed
+from mrflow.runtime.driver.fingerprints import Digester, hashed, is_code
 from mrflow.runtime.driver.kept import KeptInput
 from mrflow.runtime.executors.probe import versions
 from mrflow.runtime.expressions.tree import Function, Literal
@@ -23,12 +23,8 @@ from mrflow.runtime.operators.sides import FinalAggregateInput
 from mrflow.runtime.operators.store import Store
 from mrflow.runtime.operators.stream import Stream
 from mrflow.runtime.shuffle.context import Settings
-from mrflow.runtime.shuffle.files import Segment
+from mrflow.runtime.shuffle.files import FORMAT, Segment
 from mrflow.runtime.shuffle.job import Stage
-from mrflow.runtime.udf.calls import Routine
-from mrflow.runtime.udf.code import Code
-from mrflow.runtime.udf.purity import installed
-from mrflow.runtime.udf.streaming import AfterStreamed
 
 # Fields that change how or where a task works, and never its rows.
 _INCIDENTAL: dict[type, tuple[str, ...]] = {
@@ -98,9 +94,11 @@ class StageKey(Digester):
                 self._has_total = True
             case Stream():
                 self.obstacle = "it runs a command"
-            case Function(volatile=True) if not isinstance(value.kernel, Routine | AfterStreamed):
+            case Function(volatile=True) if not _is_the_users(value):
                 self.obstacle = f"{value.name} may give other values in each run"
-            case Code():
+            case _ if is_code(value):
+                from mrflow.runtime.udf.purity import installed
+
                 self.obstacle = value.obstacle or self.obstacle
                 self.waits |= value.waits
                 return [value.name, value.fingerprint, installed()]
@@ -115,6 +113,14 @@ class StageKey(Digester):
         return [type(value), *own]
 
 
+def _is_the_users(function: Function) -> bool:
+    # With these imported, the process would take itself for one with user code, and end slowly.
+    from mrflow.runtime.udf.calls import Routine
+    from mrflow.runtime.udf.streaming import AfterStreamed
+
+    return isinstance(function.kernel, Routine | AfterStreamed)
+
+
 def exchange_key(runs: Iterable[Segment], tasks: range | None = None) -> str:
     """Of what all tasks wrote, or some wherever they stand. A run's checksum covers its rows."""
     if tasks is not None:
@@ -124,4 +130,4 @@ def exchange_key(runs: Iterable[Segment], tasks: range | None = None) -> str:
 
 @cache
 def _software() -> str:
-    return repr((versions(), version("mrflow")))
+    return repr((versions(), version("mrflow"), FORMAT))

@@ -3,7 +3,7 @@
 import codecs
 import io
 from dataclasses import replace
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, BinaryIO, Literal
 
 import polars as pl
@@ -75,7 +75,7 @@ class Delimited(StreamStorer):
     def extension(self) -> str:
         return ".tsv" if self.delimiter == "\t" else ".csv"
 
-    @property
+    @cached_property
     def header(self) -> bytes:
         buffer = io.BytesIO()
         if self.excel and self.encoding == "utf-8":  # Without it, Excel assumes a legacy encoding.

@@ -310,3 +310,13 @@ def test_the_old_parts_of_a_folder_that_grows_are_not_read_again(how):
     os.utime(parts[0], ns=(old.st_atime_ns, old.st_mtime_ns))
     run(f"STORE ({rows}) INTO 'all' USING csv() {how};")
     assert "k9" in dict(cached(script)["r"].rows())
+
+
+def test_a_cache_alone_does_not_count_as_user_code():
+    """The command would then take Python apart as it ends, which is a third of a small run."""
+    days(1)
+    program = (
+        f"import mrflow; mrflow.run({LOAD + SUMS!r}, outputs='r', cache='cache');"
+        "from mrflow.runtime.udf import has_user_code; print(has_user_code())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
