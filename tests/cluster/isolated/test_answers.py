@@ -122,3 +122,23 @@ def test_the_status_page_follows_the_clusters_workers(remote, folder, capsys):
         assert done.result() == [(1,)]
         page.wait_for(lambda: page.text("#status") == "succeeded")
         assert page.tiles()["Tasks done"] == "1 / 1" and page.complaints() == []
+
+
+@pytest.mark.parametrize("key", ["k", "v"])
+def test_a_tree_of_merges_on_the_store(remote, url, s3, key):
+    """By `v`, no two files share a key, and the merges hand on the objects that they get."""
+    script = f"""a = LOAD '{url}/days' USING csv() AS (k: long, v: long);
+        r = FOREACH (GROUP a BY {key}) GENERATE group, COUNT(a);"""
+    for days in (range(40), [40]):
+        for day in days:
+            s3.pipe(f"{url}/days/{day}.csv", f"k,v\n1,{2 * day}\n2,{2 * day + 1}\n".encode())
+        done = mrflow.run(script, outputs="r", cache=f"{url}/cache", **remote)
+        expected = (
+            [(1, day + 1), (2, day + 1)] if key == "k" else [(v, 1) for v in range(2 * day + 2)]
+        )
+        assert sorted(done["r"].rows()) == expected
+    phases = [
+        task["phase"] for job in done.stats["jobs"] for task in job["tasks"] if task["worker"]
+    ]
+    assert phases.count("map") == 1
+    assert phases.count("merge") in (1, 2)
