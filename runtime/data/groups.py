@@ -33,6 +33,10 @@ class GroupIds:
     def column(self) -> Column:
         return Column(self.ids)
 
+    def where(self, kept: pl.Series) -> GroupIds:
+        """Those of some of the rows."""
+        return GroupIds(self.ids.filter(kept), self.groups)
+
     def arranged(self) -> tuple[pl.Series, pl.Series]:
         """The rows in the order of their groups; and where each group's begin, and then the end."""
         return grouping.by_id(self.column, self.groups)

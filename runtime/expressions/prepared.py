@@ -22,15 +22,14 @@ class Prepared:
         read = {part.type for part in parts if isinstance(part, Column)}
         only_tests = all(expr.type == BOOLEAN for expr in outputs.values())
         costly = STRING in read or (DATE in read and not only_tests)
-        self._costly: list[
-            str
-        ] = []  # What it reads, if that has text or dates and nothing can fail.
+        # What it reads, if that has text or dates and nothing can fail.
+        self._costly: list[str] = []
         if costly and all(expr.movable and not expr.warns for expr in outputs.values()):
             self._costly = sorted({name for expr in outputs.values() for name in expr.columns})
         self._queries: dict[int, Query] = {}  # The names that one adds depend on the frame's width.
 
     def evaluate(self, frame: pl.DataFrame) -> Evaluated:
-        """Functions of those are computed once for each value, where the repeats are known."""
+        """Functions of text and dates are computed once for each value, if repeats are known."""
         known = self._costly and dictionaries.repeats([frame[name] for name in self._costly])
         if not known:
             return self._on_every_row(frame)

@@ -224,6 +224,12 @@ def read_blocks(blocks: Sequence[Block], size: int = 0) -> Iterator[pl.DataFrame
             yield frame
 
 
+def verify_blocks(blocks: Sequence[Block]) -> None:
+    """Raises `LostOutput` unless they can all be read."""
+    for _ in read_blocks(blocks):
+        pass
+
+
 @lru_cache(maxsize=64)
 def _schema(stream: bytes) -> pl.Schema:
     return pl.read_ipc_stream(stream).schema

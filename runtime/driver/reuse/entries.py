@@ -15,7 +15,7 @@ from mrflow.runtime.fs import storage
 from mrflow.runtime.fs.cache import Cache, copy_checked, link
 from mrflow.runtime.fs.work_folder import bad_records_file, shuffle_folder
 from mrflow.runtime.shuffle.context import Attempt, Measurements, Outcome, Settings
-from mrflow.runtime.shuffle.files import blocks_of, read_blocks
+from mrflow.runtime.shuffle.files import blocks_of, verify_blocks
 
 T = TypeVar("T")
 
@@ -124,8 +124,7 @@ def restore(
         runs = tuple(replace(segment, path=linked(segment.path)) for segment in each.runs)
         written[name] = replace(each, runs=runs)
         for segment in runs if name in results else ():
-            for _ in read_blocks(list(blocks_of(name, segment))):
-                pass
+            verify_blocks(list(blocks_of(name, segment)))
     for sink, part in outcome.parts.items():
         files = (copied(f, stage.outputs[sink].staged(run, work, next_name())) for f in part.files)
         parts[sink] = replace(part, files=tuple(files))

@@ -88,7 +88,7 @@ class _Sketches(Gatherer):
             super().add(groups, values)
             return
         kept = self._registers.raising(groups.column, groups.groups, Column(values.cast(pl.Int32)))
-        super().add(GroupIds(groups.ids.filter(kept), groups.groups), values.filter(kept))
+        super().add(groups.where(kept), values.filter(kept))
 
     def rows(self) -> pl.DataFrame:
         """Condensing puts them in order."""

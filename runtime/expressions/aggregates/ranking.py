@@ -33,15 +33,12 @@ class _Barred(Gatherer):
     def add(self, groups: GroupIds, values: pl.Series) -> None:
         if values.has_nulls():
             present = values.is_not_null()
-            groups, values = (
-                GroupIds(groups.ids.filter(present), groups.groups),
-                values.filter(present),
-            )
+            groups, values = groups.where(present), values.filter(present)
         numbers = Column(self._first_key(values))
         self._bars.add(groups.column, groups.groups, numbers)
         kept = self._bars.contenders(groups.column, numbers)
         if 2 * kept.sum() < len(kept):  # Otherwise the copy would cost more than it saves.
-            groups, values = GroupIds(groups.ids.filter(kept), groups.groups), values.filter(kept)
+            groups, values = groups.where(kept), values.filter(kept)
         super().add(groups, values)
 
     def rows(self) -> pl.DataFrame:

@@ -35,8 +35,8 @@ def decoded(
     slices: list[Slice], names: list[str], selector: Selector, extent: Extent
 ) -> Iterator[Rows]:
     """Only the first slice may start inside its row group, and only the last may end inside."""
-    tested = [name for name in names if name in selector.columns]
-    if selector.finds_none and len(tested) < len(names):
+    tested = list(filter(selector.columns.__contains__, names)) if selector.finds_none else names
+    if len(tested) < len(names):
         # As in a search for a few rows. The other columns then need not even be fetched.
         passed_over = Extent()
         if not any(True for _ in _decoded(slices, tested, selector, passed_over)):

@@ -52,9 +52,10 @@ class _Combiner(Relay):
         self._table.add(batch.frame)
         self._rows += batch.frame.height
         # Early on most keys are new anyway, so it takes nearly all of them to give up then.
-        full = self._table.bytes >= self._context.settings.table_memory
+        size = self._table.bytes
+        full = size >= self._context.settings.table_memory
         tried = self._rows >= thresholds.combiner_trial_rows and not self._aside
-        wide = self._table.bytes > _WIDE_BYTES * self._table.count
+        wide = size > _WIDE_BYTES * self._table.count
         most = _WORTHWHILE if full else _HOPELESS_IF_WIDE if wide else _HOPELESS
         if tried and self._table.count > most * self._rows:
             self._aside = self._context.measurements.stepped_aside = full = True

@@ -18,7 +18,7 @@ from mrflow.runtime.fs.cache import link
 from mrflow.runtime.fs.work_folder import shuffle_folder
 from mrflow.runtime.operators.scan.exchanges import count_read
 from mrflow.runtime.shuffle.context import Context, Settings
-from mrflow.runtime.shuffle.files import Block, Summary, Written, read_blocks
+from mrflow.runtime.shuffle.files import Block, Summary, Written, verify_blocks
 from mrflow.runtime.shuffle.job import Source, TaskSplit
 from mrflow.runtime.shuffle.rows import Rows, blocks_in, by_partition
 
@@ -92,8 +92,7 @@ class Merged(Source):
 
 def _handed_on(blocks: Sequence[Block], partitions: int, context: Context) -> Written:
     """The same files under new names. They are checked, since only here can damage be traced."""
-    for _ in read_blocks(blocks):
-        pass
+    verify_blocks(blocks)
     runs = dict.fromkeys(block.run for block in blocks)
     paths = {}
     for path in dict.fromkeys(run.path for run in runs):
