@@ -15,15 +15,16 @@ import polars as pl
 
 from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.kernels.arrow import Column
-from mrflow.runtime.data.kernels.grouping import combinations
+from mrflow.runtime.data.kernels.grouping import Repeats
 
 ROWS_PER_CODE = 4  # With fewer, working on the rows costs no more.
 
 
 class _Coded(NamedTuple):
     values: pl.Series
-    size: int  # Every code is below it.
     codes: Callable[[], pl.Series]
+    starts: Sequence[int]  # The rows at which another dictionary takes over.
+    size: int  # Every code is below it.
 
 
 class _Latest(local):
@@ -34,17 +35,20 @@ class _Latest(local):
 _latest = _Latest()
 
 
-def note(values: pl.Series, size: int, codes: Callable[[], pl.Series]) -> None:
-    """Rows with equal codes have equal values."""
-    _latest.columns.append(_Coded(values, size, codes))
+def note(
+    values: pl.Series, codes: Callable[[], pl.Series], starts: Sequence[int], size: int
+) -> None:
+    """From one start to the next, rows with equal codes have equal values."""
+    _latest.columns.append(_Coded(values, codes, starts, size))
 
 
-def spread(results: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
-    """For each row, what was computed from the one that `repeats` has stand for it."""
+def spread(results: pl.DataFrame, repeated: Repeats) -> pl.DataFrame:
+    """For each row, what was computed from the one that stands for it."""
+    places = repeated.spread()
     frame, codes = results[places], places.clone
     for values in frame:
         if not (values.dtype.is_nested() or values.dtype in (pl.Boolean, pl.Null)):
-            note(values, results.height, codes)
+            note(values, codes, (), results.height)
     return frame
 
 
@@ -52,11 +56,8 @@ def forget() -> None:
     _latest.columns.clear()
 
 
-def repeats(columns: Sequence[pl.Series]) -> tuple[pl.Series, pl.Series] | None:
-    """A few rows, in order, that stand for all; and for each row, which of those equals it.
-
-    None unless the columns are known to have few distinct values.
-    """
+def repeats(columns: Sequence[pl.Series]) -> Repeats | None:
+    """None unless the columns are known to have few distinct values."""
     rows = len(columns[0]) if columns and _latest.columns else 0
     if rows < thresholds.coded_rows:
         return None
@@ -67,9 +68,11 @@ def repeats(columns: Sequence[pl.Series]) -> tuple[pl.Series, pl.Series] | None:
         if not any(each[0].codes is other.codes and each[1] == at for other, at in found):
             found.append(each)
     sizes = [coded.size for coded, _ in found]
-    if ROWS_PER_CODE * prod(sizes) > rows:
+    inside = {start - at for coded, at in found for start in coded.starts if 0 < start - at < rows}
+    if ROWS_PER_CODE * prod(sizes) * (len(inside) + 1) > rows:
         return None
-    return combinations([Column(coded.codes().slice(at, rows)) for coded, at in found], sizes)
+    codes = [coded.codes().slice(at, rows) for coded, at in found]
+    return Repeats(codes, sizes, [0, *sorted(inside), rows])
 
 
 def _find(values: pl.Series) -> tuple[_Coded, int] | None:

@@ -88,8 +88,10 @@ def by_keys(ids: Callable[[list[pl.Series]], pl.Series], columns: Sequence[pl.Se
     one_integer = len(columns) == 1 and columns[0].dtype.is_integer()  # That is as quick.
     if one_integer or (known := dictionaries.repeats(columns)) is None:
         return ids(flat_keys(columns))
-    firsts, places = known
-    return ids(flat_keys(column[firsts] for column in columns))[places]
+    found = ids(flat_keys(column[known.firsts] for column in columns))
+    if found.dtype == pl.Boolean or found.has_nulls():
+        return found[known.spread()]
+    return known.spread(Column(found))
 
 
 def _is_plain(dtype: pl.DataType) -> bool:

@@ -33,9 +33,8 @@ class Prepared:
         known = self._costly and dictionaries.repeats([frame[name] for name in self._costly])
         if not known:
             return self._on_every_row(frame)
-        firsts, places = known
-        results = self._on_every_row(pick(frame, self._costly)[firsts]).frame
-        return Evaluated(dictionaries.spread(results, places), None)
+        results = self._on_every_row(pick(frame, self._costly)[known.firsts]).frame
+        return Evaluated(dictionaries.spread(results, known), None)
 
     def _on_every_row(self, frame: pl.DataFrame) -> Evaluated:
         # Building the query takes as long as running it on a small batch.

@@ -267,24 +267,24 @@ class PagedColumn:
             shift -= stored.rows
         return found
 
-    def codes(self) -> int:
-        """How many there are, null among them, if the batch has one dictionary. Otherwise 0."""
-        dictionary: _Stored = cython.cast(_Stored, self._stored[0]).dictionary
+    def entries(self) -> int:
+        """How many the batch's dictionaries have in all. It is -1 if some page has no codes."""
+        dictionary: object = None
+        count: Size = 0
         shift: Size = self._start
         stored: _Stored
         for stored in self._stored:
             if -shift >= self._rows:
                 break
-            if stored.dictionary is None or stored.dictionary is not dictionary:
-                return 0
-            shift -= stored.rows
-        return dictionary.rows + 1
+            if stored.dictionary is None:
+                return -1
+            count += 0 if stored.dictionary is dictionary else stored.dictionary.rows
+            dictionary, shift = stored.dictionary, shift - stored.rows
+        return count
 
     def series(self, stretches: list[Any], selection: Any) -> pl.Series:
         values = pages.gathered(stretches, selection, self._kind.layout, self._kind.width)
         return values.alias(self._name)
 
-    def of_every_code(self) -> pl.Series:
-        dictionary: _Stored = cython.cast(_Stored, self._stored[0]).dictionary
-        whole = [(pages.every_code(dictionary.table()), 0, 0, dictionary.rows + 1)]
-        return self.series(whole, pages.Selection(dictionary.rows + 1))
+    def of_every_code(self, stretches: list[Any]) -> pl.Series:
+        return pages.every_code(stretches, self._kind.layout, self._kind.width).alias(self._name)

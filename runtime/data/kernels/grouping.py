@@ -1,7 +1,7 @@
 """Arranges rows by their dense ids: for partitions, bags, and the matches of a join."""
 
+from itertools import pairwise
 from math import prod
-from typing import Any
 
 import cython
 import polars as pl
@@ -116,32 +116,78 @@ class Pairs:
         return series("I", count, (None, rows)), series("I", count, (matched, positions))
 
 
-def combinations(codes: list[Any], sizes: list[int]) -> tuple[pl.Series, pl.Series]:
-    """Numbers the combinations of some columns of codes, each below its size, as they are met.
+@cython.final
+@cython.cclass
+class Repeats:
+    """Finds the rows that have the same codes in some columns, each of which are below its size.
 
-    Gives the first row of each, and the number of each row's.
+    Codes are compared only within a stretch of rows. `edges` has each one's start, and the end.
     """
-    column: Column = codes[0]
-    rows: Size = column.length
-    result: Memory = Memory(4 * rows)
+
+    firsts = cython.declare(object, visibility="readonly")  # The rows that stand for all.
+    _codes: Column
+    _edges: list  # type: ignore[type-arg]
+    _size: Size
+    _numbers: Memory  # For each stretch and code, the place of its row among `firsts`, from 1.
+
+    def __init__(self, codes: list[pl.Series], sizes: list[int], edges: list[int]) -> None:
+        self._codes, self._size, self._edges = Column(_combined(codes, sizes)), prod(sizes), edges
+        self._numbers = Memory(4 * self._size * (len(edges) - 1), True)
+        firsts: Memory = Memory(self._numbers.size)
+        own: Ids = cython.cast(Ids, self._codes.values)
+        known: Ids = cython.cast(Ids, self._numbers.data)
+        count: u32 = 0
+        start: Size
+        end: Size
+        row: Size
+        for start, end in pairwise(edges):
+            most: u32 = count + self._size
+            for row in range(start, end):
+                if not known[own[row]]:
+                    cython.cast(Ids, firsts.data)[count] = row
+                    count += 1
+                    known[own[row]] = count
+                    if count == most:
+                        break
+            known += self._size
+        self.firsts = series("I", count, (None, firsts))
+
+    def spread(self, ids: Column = None) -> pl.Series:
+        """For each row, the id of the one that stands for it, or else its place among them."""
+        result: Memory = Memory(4 * self._codes.length)
+        table: Memory = Memory(4 * self._size)
+        by_code: Ids = cython.cast(Ids, table.data)
+        own: Ids = cython.cast(Ids, self._codes.values)
+        known: Ids = cython.cast(Ids, self._numbers.data)
+        out: Ids = cython.cast(Ids, result.data)
+        start: Size
+        end: Size
+        at: Size
+        for start, end in pairwise(self._edges):
+            for at in range(self._size):
+                place: u32 = known[at] - (known[at] != 0)
+                by_code[at] = place if ids is None else cython.cast(Ids, ids.values)[place]
+            for at in range(start, end):
+                out[at] = by_code[own[at]]
+            known += self._size
+        return series("I", self._codes.length, (None, result))
+
+
+@cython.cfunc
+def _combined(codes: list[pl.Series], sizes: list[int]) -> pl.Series:
+    """One code for each row, below the product of the sizes."""
+    if len(codes) == 1:
+        return codes[0]
+    first: Column = Column(codes[0])
+    result: Memory = Memory(4 * first.length)
     out: Ids = cython.cast(Ids, result.data)
-    combined: Ids = cython.cast(Ids, column.values)
+    combined: Ids = cython.cast(Ids, first.values)
+    column: Column
     size: u32
     row: Size
-    for column, size in zip(codes[1:], sizes[1:], strict=True):
+    for column, size in zip(map(Column, codes[1:]), sizes[1:], strict=True):
         own: Ids = cython.cast(Ids, column.values)
-        for row in range(rows):
+        for row in range(first.length):
             out[row] = combined[row] * size + own[row]
         combined = out
-    numbers: Memory = Memory(4 * prod(sizes), True)
-    known: Ids = cython.cast(Ids, numbers.data)
-    firsts: Memory = Memory(numbers.size)
-    count: u32 = 0
-    for row in range(rows):
-        code: u32 = combined[row]
-        if not known[code]:
-            cython.cast(Ids, firsts.data)[count] = row
-            count += 1
-            known[code] = count
-        out[row] = known[code] - 1
-    return series("I", count, (None, firsts)), series("I", rows, (None, result))
+    return series("I", first.length, (None, result))

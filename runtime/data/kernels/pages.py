@@ -268,7 +268,7 @@ class Selection:
         return self if count == self.count else kept
 
     def coded(self, stretches: list[Any], holds: Column) -> Selection:
-        """The same, from a boolean for each code of the one table that all the pages have."""
+        """The same, from a boolean for each value that `every_code` gives of these pages."""
         verdicts: Memory = Memory(holds.length)
         passes: Bytes = verdicts.data
         place: Size
@@ -279,7 +279,11 @@ class Selection:
         rows: Ids = self.rows
         page: Page
         shift: Size
+        table: object = None
+        entries: Size = 0
         for page, shift, first, last in stretches:
+            if page.table is not table:
+                passes, table, entries = passes + entries, page.table, page.table.count + 1
             codes: Ids = page.codes + shift
             for place in range(cython.cast(Size, first), cython.cast(Size, last)):
                 row: u32 = rows[place] if rows else place
@@ -347,7 +351,7 @@ def gathered(stretches: list[Any], selection: Selection, layout: str, width: Siz
 
 
 def selected_codes(stretches: list[Any], selection: Selection) -> pl.Series:
-    """Of the selected rows, if all the pages have one dictionary."""
+    """Of the selected rows, if all the pages have codes."""
     result: Memory = Memory(4 * selection.count)
     page: Page
     shift: Size
@@ -436,10 +440,33 @@ def _mark_nulls(
             nulls = 0
 
 
-def every_code(table: Table) -> Page:
-    """A page with a row for each value, and then a null."""
-    present: Memory = Memory(4 * table.count + 4)
+def dictionaries_of(stretches: list[Any]) -> tuple[list[int], int]:
+    """The place at which each dictionary takes over, and a number above every code in use."""
+    starts = []
+    size: Size = 0
+    table: object = None
+    page: Page
+    for page, _, first, _ in stretches:
+        if page.table is not table:
+            starts.append(first)
+        table, size = page.table, max(size, page.table.count + page.has_nulls)
+    return starts, size
+
+
+def every_code(stretches: list[Any], layout: str, width: Size) -> pl.Series:
+    """For each dictionary in turn, its values and then a null."""
+    whole = []
+    count: Size = 0
+    table: object = None
+    page: Page
     row: Size
-    for row in range(table.count + 1):
-        cython.cast(Ids, present.data)[row] = row < table.count
-    return Page(table, table.count + 1, present)
+    for page, _, _, _ in stretches:
+        if page.table is not table:
+            table = page.table
+            rows: Size = page.table.count + 1
+            present: Memory = Memory(4 * rows)
+            for row in range(rows):
+                cython.cast(Ids, present.data)[row] = row < rows - 1
+            whole.append((Page(page.table, rows, present), -count, count, count + rows))
+            count += rows
+    return gathered(whole, Selection(count), layout, width)

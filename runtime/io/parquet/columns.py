@@ -15,7 +15,7 @@ import polars as pl
 from mrflow.runtime.core.types import Type
 from mrflow.runtime.data import dictionaries
 from mrflow.runtime.data.kernels.chunks import Chunk, Kind, PagedColumn, Unpack, copy_into
-from mrflow.runtime.data.kernels.pages import Selection, selected_codes
+from mrflow.runtime.data.kernels.pages import Selection, dictionaries_of, selected_codes
 from mrflow.runtime.data.kernels.thrift import I32, Struct, key
 from mrflow.runtime.io.dtypes import converted
 from mrflow.runtime.io.parquet import footer as fields
@@ -73,13 +73,14 @@ class FlatColumn(PagedColumn):
         stretches = self.stretches(selection)
         values = converted(self.series(stretches, selection), self._type)
         if self.is_coded(selection.count):
-            dictionaries.note(values, self.codes(), partial(selected_codes, stretches, selection))
+            codes = partial(selected_codes, stretches, selection)
+            dictionaries.note(values, codes, *dictionaries_of(stretches))
         return values
 
     def is_coded(self, rows: int) -> bool:
-        """Whether the batch has one dictionary, which is far shorter than so many rows."""
-        return 0 <= dictionaries.ROWS_PER_CODE * (self.codes() - 1) <= rows
+        """Whether the batch has codes, and dictionaries that are far shorter than so many rows."""
+        return 0 <= dictionaries.ROWS_PER_CODE * self.entries() <= rows
 
-    def dictionary(self) -> pl.Series:
-        """The value of each of its codes."""
-        return converted(self.of_every_code(), self._type)
+    def dictionary(self, stretches: list[Any]) -> pl.Series:
+        """The value of each code, for `Selection.coded`."""
+        return converted(self.of_every_code(stretches), self._type)

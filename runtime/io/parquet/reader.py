@@ -13,12 +13,13 @@ from typing import TypeVar
 
 from mrflow.runtime.core.counters import Tally, tallying
 from mrflow.runtime.core.frozen import frozen
+from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.core.types import DATETIME, NULL, Schema
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.expressions.tree import Column, Expr
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Key, Request, RuntimeFilter
-from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
+from mrflow.runtime.io.files.reader import Piece, Reader, Rows
 from mrflow.runtime.io.load import Load
 from mrflow.runtime.io.parquet.decoding import Shape, Source, blaming, opened
 from mrflow.runtime.io.parquet.footer import Group
@@ -228,7 +229,7 @@ class Parquet(TypedReader):
                     return
 
     def _batches(self, slices: Iterable[Slice], columns: tuple[str, ...]) -> Iterator[list[Slice]]:
-        """Joins small row groups, since a call to Polars has a fixed cost."""
+        """Joins row groups, since each batch has a fixed cost in every step."""
         held: list[Slice] = []
         weight = 0
         for each in slices:
@@ -236,7 +237,7 @@ class Parquet(TypedReader):
             own = shape.weight(group, self._needed(each.source, columns))
             if held and not (
                 shape is held[0].source.shape
-                and weight + own <= BLOCK_SIZE
+                and weight + own <= thresholds.parquet_batch_bytes
                 and each.start == group.first
                 and held[-1].end == held[-1].group.first + held[-1].group.rows
             ):
@@ -244,7 +245,8 @@ class Parquet(TypedReader):
                 held, weight = [], 0
             held.append(each)
             weight += own
-            if weight > BLOCK_SIZE // 2:  # After this one, a runtime filter may rule out the next.
+            # Asking for the next only afterwards lets a runtime filter rule it out.
+            if weight + own > thresholds.parquet_batch_bytes:
                 yield held
                 held, weight = [], 0
         if held:

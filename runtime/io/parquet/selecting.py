@@ -101,9 +101,10 @@ class Selector:
         for test in self._tests:
             started, column = perf_counter(), flat.get(test.columns[0])
             if column and len(test.columns) == 1 and column.is_coded(selection.count):
-                if (holds := test.by.passes([column.dictionary()])) is None:
+                stretches = column.stretches(selection)
+                if (holds := test.by.passes([column.dictionary(stretches)])) is None:
                     continue
-                fewer = selection.coded(column.stretches(selection), Buffers(holds))
+                fewer = selection.coded(stretches, Buffers(holds))
             else:
                 for name in set(test.columns) - set(known):
                     known[name] = selected(name, selection, flat, others)

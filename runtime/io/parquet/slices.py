@@ -48,9 +48,8 @@ def decoded(
 def _decoded(
     slices: list[Slice], names: list[str], selector: Selector, extent: Extent
 ) -> Iterator[Rows]:
-    shape, files = slices[0].source.shape, [each.source.file for each in slices]
+    files = [each.source.file for each in slices]
     starts = [0, *accumulate(each.end - each.start for each in slices)]
-    weight = sum(shape.weight(s.group, names) * (s.end - s.start) // s.group.rows for s in slices)
     skipped = slices[0].start - slices[0].group.first
 
     def locate(start: int, selection: Selection, place: int) -> Place:
@@ -65,8 +64,7 @@ def _decoded(
     with blaming(*files):
         chunks = Chunks([(each.source, each.group) for each in slices], names)
         flat = chunks.flat
-        size = thresholds.parquet_batch_bytes
-        count = 1 if len(slices) > 1 else min(-(-weight // size), starts[-1])
+        count = 1 if len(slices) > 1 else _batch_count(slices[0], names)
         for start, end in pairwise(starts[-1] * n // count for n in range(count + 1)):
             for column in flat.values():
                 column.move_on(0 if start else skipped, end - start)
@@ -86,3 +84,9 @@ def _decoded(
                     yield Rows(frame, partial(locate, start, selection), file, sparse)
                 finally:
                     dictionaries.forget()
+
+
+def _batch_count(of: Slice, names: list[str]) -> int:
+    rows = of.end - of.start
+    weight = of.source.shape.weight(of.group, names) * rows // of.group.rows
+    return min(-(-weight // thresholds.parquet_batch_bytes), rows)
