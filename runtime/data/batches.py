@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import MappingProxyType
 from typing import TypeVar
 
 import polars as pl
@@ -113,6 +114,9 @@ class Place:
 
 
 Locate = Callable[[int], Place]
+# By the name of a column that holds codes: the value of each code.
+Dictionaries = Mapping[str, pl.Series]
+NO_DICTIONARIES: Dictionaries = MappingProxyType({})
 
 
 def nowhere(row: int) -> Place:
@@ -129,6 +133,12 @@ class Batch:
 
     frame: pl.DataFrame
     locate: Locate = nowhere
+    # Only between a scan and a combiner that has asked for codes. The names are the scan's.
+    dictionaries: Dictionaries | None = None
+
+    def of(self, frame: pl.DataFrame) -> "Batch":
+        """Rows that were made of these."""
+        return Batch(frame, self.locate, self.dictionaries)
 
 
 def counting(length: int) -> pl.Series:

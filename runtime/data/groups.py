@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from mrflow.runtime.data import dictionaries
-from mrflow.runtime.data.batches import take
+from mrflow.runtime.data.batches import NO_DICTIONARIES, Dictionaries
 from mrflow.runtime.data.buffer import Buffer
 from mrflow.runtime.data.kernels import grouping
 from mrflow.runtime.data.kernels.arrow import Column, Memory, series
@@ -63,12 +63,15 @@ class Groups:
     def bytes(self) -> int:
         return self._table.bytes + self._firsts.bytes
 
-    def add(self, columns: Sequence[pl.Series]) -> GroupIds:
-        known, self._like = self.count, self._like or [column.clear() for column in columns]
-        found = GroupIds(by_keys(self._table.add, columns), self.count, gaps=False)
-        kept = [c.alias(str(n)) for n, c in enumerate(columns) if not _is_plain(c.dtype)]
+    def add(self, columns: Sequence[pl.Series], coded: Dictionaries = NO_DICTIONARIES) -> GroupIds:
+        known = self.count
+        self._like = self._like or [dictionaries.decoded(c.clear(), coded) for c in columns]
+        found = GroupIds(by_keys(self._table.add, columns, coded), self.count, gaps=False)
+        kept = [n for n, like in enumerate(self._like) if not _is_plain(like.dtype)]
         if kept and self.count > known:
-            self._firsts.add(take(pl.DataFrame(kept), found.first_rows(known)))
+            rows = found.first_rows(known)
+            firsts = (dictionaries.decoded(columns[n][rows], coded).alias(str(n)) for n in kept)
+            self._firsts.add(pl.DataFrame(list(firsts)))
         return found
 
     def keys(self) -> list[pl.Series]:
@@ -83,12 +86,19 @@ class Groups:
         return keys
 
 
-def by_keys(ids: Callable[[list[pl.Series]], pl.Series], columns: Sequence[pl.Series]) -> pl.Series:
+def by_keys(
+    ids: Callable[[list[pl.Series]], pl.Series],
+    columns: Sequence[pl.Series],
+    coded: Dictionaries = NO_DICTIONARIES,
+) -> pl.Series:
     """Gives a key table each repeated key just once, where the repeats are known."""
-    one_integer = len(columns) == 1 and columns[0].dtype.is_integer()  # That is as quick.
-    if one_integer or (known := dictionaries.repeats(columns)) is None:
-        return ids(flat_keys(columns))
-    found = ids(flat_keys(column[known.firsts] for column in columns))
+    # A table is as quick with one integer.
+    quick = len(columns) == 1 and not coded and columns[0].dtype.is_integer()
+    known = None if quick else dictionaries.repeats(columns, coded)
+    rows = columns if known is None else [column[known.firsts] for column in columns]
+    found = ids(flat_keys(dictionaries.decoded(column, coded) for column in rows))
+    if known is None:
+        return found
     if found.dtype == pl.Boolean or found.has_nulls():
         return found[known.spread()]
     return known.spread(Column(found))

@@ -89,7 +89,7 @@ def run_attempt(stage: Stage, attempt: Attempt, settings: Settings, memo: Memo) 
             batches = stage.source.batches(attempt.piece, context)
             paced = stage.ends_early and not stage.repeatable
             for batch in _paced(batches, stage.enough or _FEW_ROWS) if paced else batches:
-                meter.see(batch.frame)
+                meter.see(batch.frame, batch.dictionaries)
                 context.measurements.source_records += batch.frame.height
                 head.push(batch)
                 if head.satisfied:
@@ -120,7 +120,7 @@ def _paced(batches: Iterator[Batch], wanted: int) -> Iterator[Batch]:
         start = 0
         while start < batch.frame.height:
             frame = batch.frame.slice(start, max(wanted, given // 2))
-            yield Batch(frame, partial(_shifted, batch.locate, start))
+            yield Batch(frame, partial(_shifted, batch.locate, start), batch.dictionaries)
             start, given = start + frame.height, given + frame.height
 
 

@@ -86,6 +86,7 @@ class Request:
     predicate: Expr | None = None
     slots: int = 1  # A hint: so many tasks can run at once.
     filters: tuple[RuntimeFilter, ...] = ()  # Hints, on the same terms as the predicate.
+    coded: tuple[str, ...] = ()  # A hint: these may come as codes, with their dictionaries.
 
 
 class Input(ABC):

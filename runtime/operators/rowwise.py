@@ -1,5 +1,6 @@
 """Steps that look at one row at a time: project, filter and flatten."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
 import polars as pl
@@ -63,6 +64,17 @@ class Project(_Evaluating):
     def outputs(self) -> Mapping[str, Expr]:
         return {name: expr for name, expr in self.columns if not isinstance(expr, Column)}
 
+    def coded_keys(self, later: Mapping[str, str]) -> Mapping[str, str]:
+        uses = Counter(column for _, expr in self.columns for column in expr.columns)
+        if self.extends:
+            touched = {*uses, *dict(self.columns)}
+            return {name: key for name, key in later.items() if name not in touched}
+        return {
+            expr.name: later[name]
+            for name, expr in self.columns
+            if name in later and isinstance(expr, Column) and uses[expr.name] == 1
+        }
+
     def open(self, context: Context, then: Operator) -> Operator:
         prepared = Prepared(self.outputs)
         dtypes = {name: expr.type.dtype for name, expr in self.outputs.items()}
@@ -124,6 +136,9 @@ class Filter(_Evaluating):
     @property
     def outputs(self) -> Mapping[str, Expr]:
         return {"keep": self.predicate}
+
+    def coded_keys(self, later: Mapping[str, str]) -> Mapping[str, str]:
+        return {name: key for name, key in later.items() if name not in self.predicate.columns}
 
     def open(self, context: Context, then: Operator) -> Operator:
         prepared = Prepared(self.outputs)

@@ -38,7 +38,7 @@ class Each(Relay):
     def push(self, batch: Batch) -> None:
         for frame in self._change(batch):
             if frame.height:
-                self.then.push(Batch(frame, batch.locate))
+                self.then.push(batch.of(frame))
 
 
 class Sink(Operator):
@@ -85,11 +85,12 @@ class _Counted(Relay):
         if batch.frame.height:
             self._rows[self._index] += batch.frame.height
             for frame in sliced(batch.frame, _LARGEST_BATCH * thresholds.batch_bytes):
-                self.then.push(Batch(frame, batch.locate))
+                self.then.push(batch.of(frame))
 
 
 def open_pipeline(pipeline: Pipeline, context: Context) -> Operator:
     context.measurements.step_rows = rows = [0 for _ in pipeline.walk()]
+    context.coded_keys = pipeline.coded_keys()
     head, numbered = _open(pipeline, context, rows, 0, None)
     return Each(_number, head) if numbered else head
 

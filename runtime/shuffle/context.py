@@ -117,6 +117,7 @@ class Context:
     parts: dict[str, Part] = field(default_factory=dict)  # By sink.
     memo: dict[object, Any] = field(default_factory=dict)  # Handed on to the stage's next attempt.
     filters: list[RuntimeFilter] = field(default_factory=list)  # From its steps, for its scan.
+    coded_keys: Mapping[str, str] = field(default_factory=dict)  # Those of its pipeline.
     boundary: Any = None
     files: int = 0
 

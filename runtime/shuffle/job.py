@@ -115,6 +115,13 @@ class Step(ABC):
         """Whether its task may stop before the source does."""
         return False
 
+    def coded_keys(self, later: Mapping[str, str]) -> Mapping[str, str]:
+        """The columns that it can take as a dictionary's codes, with the key that each becomes.
+
+        `later` has those of the next step.
+        """
+        return {}
+
     def growth(self, before: int) -> int:
         """A guess at how many times larger than the source its rows are."""
         return before
@@ -134,6 +141,13 @@ class Pipeline:
         yield from self.steps
         for branch in self.branches:
             yield from branch.walk()
+
+    def coded_keys(self) -> Mapping[str, str]:
+        """As a step's."""
+        found: Mapping[str, str] = {}
+        for step in reversed(self.steps):
+            found = step.coded_keys(found)
+        return found
 
     def growth(self, before: int = 1) -> int:
         for step in self.steps:

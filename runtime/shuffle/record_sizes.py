@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from mrflow.runtime.data.batches import field_of
+from mrflow.runtime.data.batches import Dictionaries, field_of
 from mrflow.runtime.data.kernels.arrow import Column
 from mrflow.runtime.data.kernels.lines import longest
 from mrflow.runtime.shuffle.context import Largest
@@ -27,6 +27,7 @@ _WIDTHS: dict[object, int] = {
     pl.Null: 0,
     pl.Boolean: 1,
     pl.Int32: 4,
+    pl.UInt32: 4,
     pl.Float32: 4,
     pl.Date: 4,
     pl.Int128: 16,
@@ -44,18 +45,19 @@ class RecordSizeMeter:
         self._batches = 0
         self._widest_mean = 0.0
 
-    def see(self, frame: pl.DataFrame) -> None:
+    def see(self, frame: pl.DataFrame, dictionaries: Dictionaries | None = None) -> None:
         if not frame.height:
             return
         if self._sizes is None or self._sizes.dtypes != frame.dtypes:
             self._sizes = _Sizes(frame.dtypes)
         largest, total, exact = self._found.get(self._point, (0, 0, True))
-        size = int(frame.estimated_size())
-        mean = size / frame.height
+        most, usual = _beyond_codes(dictionaries) if dictionaries else (0, 0)
+        size = int(frame.estimated_size()) + usual * frame.height
+        mean, exact = size / frame.height, exact and not dictionaries
         if self._sizes.cheap or total + size <= _BYTES_IN_FULL:
-            largest = max(largest, self._sizes.largest(frame))
+            largest = max(largest, most + self._sizes.largest(frame))
         elif mean > _WIDER * self._widest_mean or self._batches % _EVERY == 0:
-            largest = max(largest, self._sizes.likely_largest(frame))
+            largest = max(largest, most + self._sizes.likely_largest(frame))
             exact = exact and not self._sizes.has_bags
             self._widest_mean = max(self._widest_mean, mean)
         else:
@@ -69,6 +71,16 @@ class RecordSizeMeter:
             write(frame)
 
         return gauged
+
+
+def _beyond_codes(dictionaries: Dictionaries) -> tuple[int, int]:
+    """By how much the longest entries of all columns, and the usual ones, outweigh their codes."""
+    most = usual = -_WIDTHS[pl.UInt32] * len(dictionaries)
+    for entries in dictionaries.values():
+        mean = int(entries.estimated_size()) // len(entries)
+        most += longest(Column(entries)) if entries.dtype in _TEXTS else mean
+        usual += mean
+    return most, usual
 
 
 class _Sizes:

@@ -286,5 +286,6 @@ class PagedColumn:
         values = pages.gathered(stretches, selection, self._kind.layout, self._kind.width)
         return values.alias(self._name)
 
-    def of_every_code(self, stretches: list[Any]) -> pl.Series:
-        return pages.every_code(stretches, self._kind.layout, self._kind.width).alias(self._name)
+    def dictionary(self, codes: Any) -> pl.Series:
+        values: pl.Series = codes.entries(self._kind.layout, self._kind.width)
+        return values.alias(self._name)

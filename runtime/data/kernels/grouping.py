@@ -1,6 +1,5 @@
 """Arranges rows by their dense ids: for partitions, bags, and the matches of a join."""
 
-from itertools import pairwise
 from math import prod
 
 import cython
@@ -119,37 +118,28 @@ class Pairs:
 @cython.final
 @cython.cclass
 class Repeats:
-    """Finds the rows that have the same codes in some columns, each of which are below its size.
-
-    Codes are compared only within a stretch of rows. `edges` has each one's start, and the end.
-    """
+    """Finds the rows that have the same codes in some columns, each of which are below its size."""
 
     firsts = cython.declare(object, visibility="readonly")  # The rows that stand for all.
     _codes: Column
-    _edges: list  # type: ignore[type-arg]
     _size: Size
-    _numbers: Memory  # For each stretch and code, the place of its row among `firsts`, from 1.
+    _numbers: Memory  # For each code, the place of its row among `firsts`, from 1.
 
-    def __init__(self, codes: list[pl.Series], sizes: list[int], edges: list[int]) -> None:
-        self._codes, self._size, self._edges = Column(_combined(codes, sizes)), prod(sizes), edges
-        self._numbers = Memory(4 * self._size * (len(edges) - 1), True)
-        firsts: Memory = Memory(self._numbers.size)
+    def __init__(self, codes: list[pl.Series], sizes: list[int]) -> None:
+        self._codes, self._size = Column(_combined(codes, sizes)), prod(sizes)
+        self._numbers = Memory(4 * self._size, True)
+        firsts: Memory = Memory(4 * self._size)
         own: Ids = cython.cast(Ids, self._codes.values)
         known: Ids = cython.cast(Ids, self._numbers.data)
         count: u32 = 0
-        start: Size
-        end: Size
         row: Size
-        for start, end in pairwise(edges):
-            most: u32 = count + self._size
-            for row in range(start, end):
-                if not known[own[row]]:
-                    cython.cast(Ids, firsts.data)[count] = row
-                    count += 1
-                    known[own[row]] = count
-                    if count == most:
-                        break
-            known += self._size
+        for row in range(self._codes.length):
+            if not known[own[row]]:
+                cython.cast(Ids, firsts.data)[count] = row
+                count += 1
+                known[own[row]] = count
+                if count == self._size:
+                    break
         self.firsts = series("I", count, (None, firsts))
 
     def spread(self, ids: Column = None) -> pl.Series:
@@ -160,16 +150,12 @@ class Repeats:
         own: Ids = cython.cast(Ids, self._codes.values)
         known: Ids = cython.cast(Ids, self._numbers.data)
         out: Ids = cython.cast(Ids, result.data)
-        start: Size
-        end: Size
         at: Size
-        for start, end in pairwise(self._edges):
-            for at in range(self._size):
-                place: u32 = known[at] - (known[at] != 0)
-                by_code[at] = place if ids is None else cython.cast(Ids, ids.values)[place]
-            for at in range(start, end):
-                out[at] = by_code[own[at]]
-            known += self._size
+        for at in range(self._size):
+            place: u32 = known[at] - (known[at] != 0)
+            by_code[at] = place if ids is None else cython.cast(Ids, ids.values)[place]
+        for at in range(self._codes.length):
+            out[at] = by_code[own[at]]
         return series("I", self._codes.length, (None, result))
 
 

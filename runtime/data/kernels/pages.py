@@ -267,8 +267,8 @@ class Selection:
         kept.count = count
         return self if count == self.count else kept
 
-    def coded(self, stretches: list[Any], holds: Column) -> Selection:
-        """The same, from a boolean for each value that `every_code` gives of these pages."""
+    def coded(self, codes: Codes, holds: Column) -> Selection:
+        """The same, from a boolean for each entry of the dictionaries."""
         verdicts: Memory = Memory(holds.length)
         passes: Bytes = verdicts.data
         place: Size
@@ -279,16 +279,14 @@ class Selection:
         rows: Ids = self.rows
         page: Page
         shift: Size
-        table: object = None
-        entries: Size = 0
-        for page, shift, first, last in stretches:
-            if page.table is not table:
-                passes, table, entries = passes + entries, page.table, page.table.count + 1
-            codes: Ids = page.codes + shift
+        base: Size
+        for (page, shift, first, last), base in zip(codes.stretches, codes.bases, strict=True):
+            own: Ids = page.codes + shift
+            passes = verdicts.data + base
             for place in range(cython.cast(Size, first), cython.cast(Size, last)):
                 row: u32 = rows[place] if rows else place
                 out[0] = row
-                out += passes[codes[row]]
+                out += passes[own[row]]
         kept.count = out - kept.rows
         return self if kept.count == self.count else kept
 
@@ -350,15 +348,69 @@ def gathered(stretches: list[Any], selection: Selection, layout: str, width: Siz
     return series(layout, selection.count, (validity, values))
 
 
-def selected_codes(stretches: list[Any], selection: Selection) -> pl.Series:
-    """Of the selected rows, if all the pages have codes."""
-    result: Memory = Memory(4 * selection.count)
-    page: Page
-    shift: Size
-    for page, shift, first, last in stretches:
-        stored: Bytes = cython.cast(Bytes, page.codes + shift)
-        _gather(stored, 4, 4, cython.NULL, selection.rows, first, last, result.data)
-    return series("I", selection.count, (None, result))
+@cython.final
+@cython.cclass
+class Codes:
+    """Numbers the entries of some pages' dictionaries, one dictionary after another.
+
+    If some row is null, each dictionary has a last entry for that.
+    """
+
+    stretches: list  # type: ignore[type-arg]
+    bases: list  # type: ignore[type-arg]  # For each stretch, the number of its first entry.
+    size = cython.declare(Size, visibility="readonly")
+    _tables: list  # type: ignore[type-arg]
+    _nulls: cython.bint
+
+    def __init__(self, stretches: list[Any]) -> None:
+        """They are as for `gathered`, and all have codes."""
+        self.stretches, self.bases, self._tables = stretches, [], []
+        page: Page
+        for page, _, _, _ in stretches:
+            self._nulls |= page.has_nulls
+        for page, _, _, _ in stretches:
+            if not self._tables or page.table is not self._tables[len(self._tables) - 1]:
+                self._tables.append(page.table)
+                self.size += page.table.count + self._nulls
+            self.bases.append(self.size - page.table.count - self._nulls)
+
+    @property
+    def dictionaries(self) -> int:
+        return len(self._tables)
+
+    def entries(self, layout: str, width: Size) -> pl.Series:
+        whole = []
+        start: Size = 0
+        table: Table
+        row: Size
+        for table in self._tables:
+            rows: Size = table.count + self._nulls
+            present: Any = Memory(4 * rows) if self._nulls else None
+            for row in range(rows if self._nulls else 0):
+                cython.cast(Ids, cython.cast(Memory, present).data)[row] = row < table.count
+            whole.append((Page(table, rows, present), -start, start, start + rows))
+            start += rows
+        return gathered(whole, Selection(self.size), layout, width)
+
+    def of(self, selection: Selection, renumbered: Column = None) -> pl.Series:
+        """The number of each selected row's entry, or what `renumbered` has for that."""
+        result: Memory = Memory(4 * selection.count)
+        out: Ids = cython.cast(Ids, result.data)
+        page: Page
+        shift: Size
+        first: Size
+        last: Size
+        base: u32
+        at: Size
+        for (page, shift, first, last), base in zip(self.stretches, self.bases, strict=True):
+            own: Ids = page.codes + shift
+            if renumbered is None:
+                for at in range(first, last):
+                    out[at] = base + own[_index(cython.NULL, selection.rows, at)]
+            else:
+                numbers: Bytes = cython.cast(Bytes, renumbered.values) + 4 * base
+                _gather(numbers, 4, 4, own, selection.rows, first, last, result.data)
+        return series("I", selection.count, (None, result))
 
 
 @cython.cfunc
@@ -438,35 +490,3 @@ def _mark_nulls(
         if at & 7 == 7 or at == last - 1:
             bits[at >> 3] &= ~nulls
             nulls = 0
-
-
-def dictionaries_of(stretches: list[Any]) -> tuple[list[int], int]:
-    """The place at which each dictionary takes over, and a number above every code in use."""
-    starts = []
-    size: Size = 0
-    table: object = None
-    page: Page
-    for page, _, first, _ in stretches:
-        if page.table is not table:
-            starts.append(first)
-        table, size = page.table, max(size, page.table.count + page.has_nulls)
-    return starts, size
-
-
-def every_code(stretches: list[Any], layout: str, width: Size) -> pl.Series:
-    """For each dictionary in turn, its values and then a null."""
-    whole = []
-    count: Size = 0
-    table: object = None
-    page: Page
-    row: Size
-    for page, _, _, _ in stretches:
-        if page.table is not table:
-            table = page.table
-            rows: Size = page.table.count + 1
-            present: Memory = Memory(4 * rows)
-            for row in range(rows):
-                cython.cast(Ids, present.data)[row] = row < rows - 1
-            whole.append((Page(page.table, rows, present), -count, count, count + rows))
-            count += rows
-    return gathered(whole, Selection(count), layout, width)

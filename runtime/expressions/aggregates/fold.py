@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.data.batches import hidden, pick
+from mrflow.runtime.data.batches import NO_DICTIONARIES, Dictionaries, hidden, pick
 from mrflow.runtime.data.groups import GroupIds, Groups
 from mrflow.runtime.expressions.aggregates.accumulators import Counter
 from mrflow.runtime.expressions.aggregates.base import Aggregate
@@ -75,8 +75,9 @@ class GroupTable:
     def bytes(self) -> int:
         return self._groups.bytes + sum(each.bytes for each in self._accumulators)
 
-    def add(self, rows: pl.DataFrame) -> GroupIds:
-        groups = self._ids(rows)
+    def add(self, rows: pl.DataFrame, coded: Dictionaries = NO_DICTIONARIES) -> GroupIds:
+        """The keys that are in `coded` hold codes."""
+        groups = self._ids(rows, coded)
         for measure, accumulator in zip(self._fold.measures, self._accumulators, strict=True):
             if measure.column is not None:
                 accumulator.add(groups, rows.get_column(measure.column))
@@ -98,10 +99,10 @@ class GroupTable:
             columns += [part.alias(_state_name(n, i)) for i, part in enumerate(accumulator.state())]
         return pl.DataFrame(columns) if columns else pl.DataFrame(height=1)
 
-    def _ids(self, frame: pl.DataFrame) -> GroupIds:
+    def _ids(self, frame: pl.DataFrame, coded: Dictionaries = NO_DICTIONARIES) -> GroupIds:
         if not self._fold.keys:
             return GroupIds.one(frame.height)
-        return self._groups.add([frame.get_column(key) for key in self._fold.keys])
+        return self._groups.add([frame.get_column(key) for key in self._fold.keys], coded)
 
 
 def _state_name(measure: int, part: int) -> str:

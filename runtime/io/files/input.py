@@ -208,7 +208,7 @@ class FileInput(Input):
                     if len(pieces) > 1:
                         unverified.discard(file)
                 frame = rows.frame if own.columns == request.columns else self._widen(rows, request)
-                yield Batch(frame, rows.locate)
+                yield Batch(frame, rows.locate, rows.dictionaries)
         except (FileNotFoundError, PermissionError) as error:
             place = error.filename or FileSplit(tuple(pieces))
             raise RunError(f"cannot read {place}: {error.strerror}") from error
@@ -224,7 +224,9 @@ class FileInput(Input):
         names = set(self.reader.schema.names)
         columns = tuple(name for name in request.columns if name in names)
         filters = tuple(each for each in request.filters if names.issuperset(each.columns))
-        return Request(columns, folders.confined(request.predicate, names), filters=filters)
+        coded = tuple(name for name in request.coded if name in columns)
+        predicate = folders.confined(request.predicate, names)
+        return Request(columns, predicate, filters=filters, coded=coded)
 
     def _widen(self, rows: Rows, request: Request) -> pl.DataFrame:
         """Adds the columns that are the same for all the rows of a file."""
@@ -247,11 +249,12 @@ def _joined(batches: Iterable[Rows]) -> Iterator[Rows]:
     for rows in batches:
         if not rows.frame.height:
             continue
-        if rows.sparse and rows.frame.height < _FEW_ROWS:
+        plain = not rows.dictionaries
+        if plain and rows.sparse and rows.frame.height < _FEW_ROWS:
             # A few texts would keep all the pages that they came from.
             rows = replace(rows, frame=compacted(rows.frame)) if has_text(rows.frame) else rows
             weight += int(rows.frame.estimated_size()) + BLOCK_SIZE // 16
-        elif isinstance(rows.file, File) and rows.file.size < BLOCK_SIZE // 8:
+        elif plain and isinstance(rows.file, File) and rows.file.size < BLOCK_SIZE // 8:
             weight += int(rows.frame.estimated_size()) + _OPENING
         else:
             yield from [_join(held), rows] if held else [rows]

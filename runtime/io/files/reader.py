@@ -12,7 +12,7 @@ import polars as pl
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.types import Schema
 from mrflow.runtime.data.bad_records import BadRecords
-from mrflow.runtime.data.batches import Locate, counting
+from mrflow.runtime.data.batches import Dictionaries, Locate, counting
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import NO_GAPS, Extent, Gaps, Key, Request
 
@@ -57,6 +57,7 @@ class Rows:
     locate: Locate
     file: File | Callable[[], Runs]
     sparse: bool = False  # A filter has left few of the rows that were read for it.
+    dictionaries: Dictionaries | None = None
 
     def runs(self) -> Runs:
         return [(self.file, self.frame.height)] if isinstance(self.file, File) else self.file()

@@ -6,7 +6,7 @@ files store them. Polars decodes the other columns.
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import cramjam
@@ -14,14 +14,17 @@ import polars as pl
 
 from mrflow.runtime.core.types import Type
 from mrflow.runtime.data import dictionaries
+from mrflow.runtime.data.groups import ids_of
+from mrflow.runtime.data.kernels.arrow import Column
 from mrflow.runtime.data.kernels.chunks import Chunk, Kind, PagedColumn, Unpack, copy_into
-from mrflow.runtime.data.kernels.pages import Selection, dictionaries_of, selected_codes
+from mrflow.runtime.data.kernels.pages import Codes, Selection
 from mrflow.runtime.data.kernels.thrift import I32, Struct, key
 from mrflow.runtime.io.dtypes import converted
 from mrflow.runtime.io.parquet import footer as fields
 
 _TYPE_LENGTH, _REPETITION, _CODEC = key(2, I32), key(3, I32), key(4, I32)  # Of a leaf, and a chunk.
 _REQUIRED, _OPTIONAL = 0, 1
+_ROWS_PER_MERGED_ENTRY = 32
 _CODECS: dict[int, Unpack] = {
     0: copy_into,
     1: cramjam.snappy.decompress_raw_into,
@@ -73,14 +76,37 @@ class FlatColumn(PagedColumn):
         stretches = self.stretches(selection)
         values = converted(self.series(stretches, selection), self._type)
         if self.is_coded(selection.count):
-            codes = partial(selected_codes, stretches, selection)
-            dictionaries.note(values, codes, *dictionaries_of(stretches))
+            dictionaries.note(values, Coding(self, stretches, selection))
         return values
 
     def is_coded(self, rows: int) -> bool:
         """Whether the batch has codes, and dictionaries that are far shorter than so many rows."""
         return 0 <= dictionaries.ROWS_PER_CODE * self.entries() <= rows
 
-    def dictionary(self, stretches: list[Any]) -> pl.Series:
-        """The value of each code, for `Selection.coded`."""
-        return converted(self.of_every_code(stretches), self._type)
+    def dictionary(self, codes: Codes) -> pl.Series:
+        return converted(super().dictionary(codes), self._type)
+
+
+class Coding:
+    """The selected rows of a column as codes of one dictionary, each worked out when asked for."""
+
+    def __init__(self, column: FlatColumn, stretches: list[Any], selection: Selection) -> None:
+        self._column, self._codes, self._selection = column, Codes(stretches), selection
+
+    @cached_property
+    def _merged(self) -> tuple[pl.Series, Column | None]:
+        """Row groups tend to repeat each other's entries. Short dictionaries lose the repeats."""
+        entries = self._column.dictionary(self._codes)
+        short = _ROWS_PER_MERGED_ENTRY * len(entries) <= self._selection.count
+        if self._codes.dictionaries == 1 or not short or entries.dtype.is_float():
+            return entries, None
+        found = ids_of([entries])
+        return entries[found.first_rows()], found.column
+
+    @property
+    def dictionary(self) -> pl.Series:
+        return self._merged[0]
+
+    @cached_property
+    def codes(self) -> pl.Series:
+        return self._codes.of(self._selection, self._merged[1]).alias(self.dictionary.name)

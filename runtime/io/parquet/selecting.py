@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from time import perf_counter
@@ -10,7 +10,7 @@ from time import perf_counter
 import polars as pl
 
 from mrflow.runtime.data.kernels.arrow import Column as Buffers
-from mrflow.runtime.data.kernels.pages import Selection
+from mrflow.runtime.data.kernels.pages import Codes, Selection
 from mrflow.runtime.expressions.prepared import Prepared
 from mrflow.runtime.expressions.tree import Column, Expr, all_of, conjuncts, substitute
 from mrflow.runtime.io.base import Request, RuntimeFilter
@@ -82,6 +82,13 @@ class Selector:
             names = tuple(e.name for n in each.columns if isinstance(e := conversions[n], Column))
             self._tests += [_Test(each, names)] if len(names) == len(each.columns) else []
         self._batches = self._empty = 0
+        # Those of the file's columns that may stay codes, with their names in the request.
+        uses = Counter(name for value in conversions.values() for name in value.columns)
+        self.coded = {
+            value.name: name
+            for name in (request.coded if early and not late else ())
+            if isinstance(value := conversions[name], Column) and uses[value.name] == 1
+        }
 
     @property
     def columns(self) -> set[str]:
@@ -101,10 +108,10 @@ class Selector:
         for test in self._tests:
             started, column = perf_counter(), flat.get(test.columns[0])
             if column and len(test.columns) == 1 and column.is_coded(selection.count):
-                stretches = column.stretches(selection)
-                if (holds := test.by.passes([column.dictionary(stretches)])) is None:
+                codes = Codes(column.stretches(selection))
+                if (holds := test.by.passes([column.dictionary(codes)])) is None:
                     continue
-                fewer = selection.coded(stretches, Buffers(holds))
+                fewer = selection.coded(codes, Buffers(holds))
             else:
                 for name in set(test.columns) - set(known):
                     known[name] = selected(name, selection, flat, others)

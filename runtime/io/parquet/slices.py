@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from mrflow.runtime.data.kernels.pages import Selection
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent
 from mrflow.runtime.io.files.reader import Rows
+from mrflow.runtime.io.parquet.columns import Coding, FlatColumn
 from mrflow.runtime.io.parquet.decoding import Chunks, Source, blaming
 from mrflow.runtime.io.parquet.footer import Group
 from mrflow.runtime.io.parquet.selecting import Selector, selected
@@ -73,6 +74,8 @@ def _decoded(
             selection, known = selector.select(end - start, flat, others)
             extent.filtered += end - start - selection.count
             if selection.count:
+                coded = _codings(selector, selection, flat, known)
+                known |= {name: coding.codes for name, coding in coded.items()}
                 columns = [
                     known[name] if name in known else selected(name, selection, flat, others)
                     for name in names
@@ -81,9 +84,22 @@ def _decoded(
                 file = files[0] if len(slices) == 1 else partial(runs, selection)
                 try:
                     sparse = 4 * selection.count < end - start
-                    yield Rows(frame, partial(locate, start, selection), file, sparse)
+                    entries = {selector.coded[n]: each.dictionary for n, each in coded.items()}
+                    yield Rows(frame, partial(locate, start, selection), file, sparse, entries)
                 finally:
                     dictionaries.forget()
+
+
+def _codings(
+    selector: Selector, selection: Selection, flat: Mapping[str, FlatColumn], known: Container[str]
+) -> dict[str, Coding]:
+    """Of the columns that are not worth decoding."""
+    rows = selection.count
+    return {
+        name: Coding(column, column.stretches(selection), selection)
+        for name in (selector.coded if rows >= thresholds.coded_rows else ())
+        if name not in known and (column := flat.get(name)) and column.is_coded(rows)
+    }
 
 
 def _batch_count(of: Slice, names: list[str]) -> int:

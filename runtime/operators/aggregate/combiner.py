@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+import polars as pl
+
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.thresholds import thresholds
 from mrflow.runtime.data.batches import Batch, shown
 from mrflow.runtime.data.buffer import sliced
+from mrflow.runtime.data.dictionaries import decoded
 from mrflow.runtime.expressions.aggregates.fold import Fold, GroupTable
 from mrflow.runtime.operators.wiring import Relay
 from mrflow.runtime.shuffle.context import Context
@@ -25,6 +30,10 @@ class Combine(Step):
     @property
     def regroups(self) -> bool:
         return True
+
+    def coded_keys(self, later: Mapping[str, str]) -> Mapping[str, str]:
+        measured = {measure.column for measure in self.fold.measures}
+        return {key: key for key in self.fold.keys if key not in measured}
 
     def growth(self, before: int) -> int:
         return 1
@@ -46,10 +55,13 @@ class _Combiner(Relay):
         self._aside = False
 
     def push(self, batch: Batch) -> None:
+        given, keys = batch.dictionaries or {}, self._context.coded_keys
+        coded = {keys[name]: entries for name, entries in given.items()}
         if self._aside and (lifted := self._fold.lift(batch.frame)) is not None:
-            self.then.push(Batch(lifted))
+            states = pl.DataFrame([decoded(each, coded) for each in lifted]) if coded else lifted
+            self.then.push(Batch(states))
             return
-        self._table.add(batch.frame)
+        self._table.add(batch.frame, coded)
         self._rows += batch.frame.height
         # Early on most keys are new anyway, so it takes nearly all of them to give up then.
         size = self._table.bytes

@@ -72,7 +72,8 @@ class Scan(Source):
     def batches(self, piece: Split | None, context: Context) -> Iterator[Batch]:
         context.boundary = SplitBoundary()
         if piece is not None:
-            request = replace(self.request, filters=tuple(context.filters))
+            coded = tuple(name for name in context.coded_keys if name not in self.sorted_by)
+            request = replace(self.request, filters=tuple(context.filters), coded=coded)
             yield from replace(self, request=request).read(piece, context, context.boundary)
 
     def review(
@@ -112,7 +113,7 @@ class Scan(Source):
         frame = batch.frame
         if unread := tuple(f for f in self.schema if f.name not in self.request.columns):
             frame = frame.hstack(Schema(unread).empty().clear(frame.height))
-        return Batch(pick(frame, self.schema.names), batch.locate)
+        return batch.of(pick(frame, self.schema.names))
 
     def check_order(self, before: Edge | None, after: Edge) -> None:
         if before is not None and after.place is not None and after.code < before.code:
