@@ -243,9 +243,13 @@ class KeyTable:
             self._size, self._shift = 2 * self._size, self._shift - 1
         self._slots = Memory(8 * self._size, True)
         at: Size
-        for at in range(old_size):
-            if cython.cast(Words, old.data)[at]:
-                self._place(cython.cast(Words, old.data)[at])
+        filled: Words = cython.cast(Words, old.data)
+        count: Size = 0
+        for at in range(old_size):  # A branch on whether a slot is empty would be a coin toss.
+            filled[count] = filled[at]
+            count += filled[count] != 0
+        for at in range(count):
+            self._place(filled[at])
 
     @cython.cfunc
     @cython.inline
@@ -279,79 +283,92 @@ class KeyTable:
     @cython.cfunc
     def _add_hashed(self, block: KeyBlock, count: Size, ids: Ids) -> None:
         block.hash(count, _SEED)
-        self._prefetch(block, count)
+        places = cython.declare(u32[256])
         missed = cython.declare(u32[256])
         at: Size
-        for at in range(self._at_home(block, count, ids, missed)):
+        self._probe(block, count, ids, places)
+        for at in range(self._confirm(block, count, ids, missed)):
             row: Size = missed[at]
             words: Words = block.words + row * block.stride
-            slot: Words = self._slot_of(words, block.hashes[row])
+            slot: Words = self._slot_of(words, block.hashes[row], places[row])
             if not slot[0]:
                 self._append(words)
                 slot[0] = block.hashes[row] >> 32 << 32 | cython.cast(u64, self.count)
             ids[row] = cython.cast(u32, slot[0]) - 1
 
     @cython.cfunc
-    @cython.inline
     @cython.exceptval(check=False)
-    def _at_home(self, block: KeyBlock, count: Size, ids: Ids, missed: Ids) -> Size:
-        """Gives ids to the rows whose keys lie in their first slots, and lists the others."""
-        row: Size
-        if block.has_long_text or not self.count:
-            for row in range(count):
-                missed[row] = row
-            return count
-        if self._stride == 1:  # With a constant, the compiler unrolls the comparison.
-            return self._compare(block, count, ids, missed, 1)
-        if self._stride == 2:
-            return self._compare(block, count, ids, missed, 2)
-        return self._compare(block, count, ids, missed, self._stride)
+    def _probe(self, block: KeyBlock, count: Size, ids: Ids, places: Ids) -> cython.void:
+        """Finds each row's first slot that has a like hash or is empty, and the id in it.
 
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(check=False)
-    def _compare(self, block: KeyBlock, count: Size, ids: Ids, missed: Ids, stride: Size) -> Size:
-        """It has no branch, so the processor works on many rows at once."""
+        All rows take a step together, with no branch, so that their cache misses overlap.
+        """
         slots: Words = cython.cast(Words, self._slots.data)
-        keys: Words = cython.cast(Words, self._keys.data)
-        words: Words = block.words
         hashes: Words = block.hashes
-        step: Size = block.stride
         shift: cython.int = self._shift
-        misses: Size = 0
+        last: u32 = self._size - 1
+        onward = cython.declare(u32[256])
+        left: Size = 0
         row: Size
         at: Size
+        for row in range(count if self._size > _CACHED_SLOTS else 0):
+            prefetch(slots + (hashes[row] >> shift))
         for row in range(count):
+            places[row] = hashes[row] >> shift
             slot: u64 = slots[hashes[row] >> shift]
-            # Only a key with a like hash has been prefetched.
-            number: u32 = cython.cast(u32, slot) * ((slot ^ hashes[row]) >> 32 == 0)
-            key: Size = number - (number != 0)
-            difference: u64 = number == 0
-            for at in range(stride):
-                difference |= keys[key * stride + at] ^ words[row * step + at]
-            ids[row], missed[misses] = key, row
-            misses += difference != 0
+            ids[row], onward[left] = cython.cast(u32, slot) - 1, row
+            left += (slot != 0) & ((slot ^ hashes[row]) >> 32 != 0)
+        while left:
+            count, left = left, 0
+            for at in range(count):
+                row = onward[at]
+                places[row] = places[row] + 1 & last
+                slot = slots[places[row]]
+                ids[row], onward[left] = cython.cast(u32, slot) - 1, row
+                left += (slot != 0) & ((slot ^ hashes[row]) >> 32 != 0)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _confirm(self, block: KeyBlock, count: Size, ids: Ids, missed: Ids) -> Size:
+        """Lists the rows whose keys are not those of their ids."""
+        misses: Size = 0
+        row: Size
+        for row in range(count if self._size > _CACHED_SLOTS else 0):
+            key: Size = cython.cast(u32, ids[row] + (ids[row] == _NO_ID))
+            prefetch(self._keys.data + 8 * self._stride * key)
+        if self.count and not block.has_long_text:
+            if self._stride == 1:  # With a constant, the compiler unrolls the comparison.
+                return self._compare(block, count, ids, missed, 1)
+            if self._stride == 2:
+                return self._compare(block, count, ids, missed, 2)
+            return self._compare(block, count, ids, missed, self._stride)
+        for row in range(count if self._size > _CACHED_SLOTS else 0):
+            if ids[row] != _NO_ID:
+                self._prefetch_texts(ids[row] + 1)
+        for row in range(count):
+            words: Words = block.words + row * block.stride
+            missed[misses] = row
+            misses += ids[row] == _NO_ID or not self._holds(ids[row] + 1, words)
         return misses
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def _prefetch(self, block: KeyBlock, count: Size) -> cython.void:
-        """The slots and then the keys of a whole block, so that its cache misses overlap."""
-        slots: Words = cython.cast(Words, self._slots.data)
+    def _compare(self, block: KeyBlock, count: Size, ids: Ids, missed: Ids, stride: Size) -> Size:
+        keys: Words = cython.cast(Words, self._keys.data)
+        words: Words = block.words
+        step: Size = block.stride
+        misses: Size = 0
         row: Size
-        if self._size <= _CACHED_SLOTS:
-            return
+        at: Size
         for row in range(count):
-            prefetch(slots + (block.hashes[row] >> self._shift))
-        for row in range(count):
-            slot: u64 = slots[block.hashes[row] >> self._shift]
-            alike: cython.bint = (slot ^ block.hashes[row]) >> 32 == 0
-            prefetch(self._keys.data + alike * 8 * self._stride * (cython.cast(u32, slot) - 1))
-        for row in range(count if block.has_long_text else 0):
-            slot = slots[block.hashes[row] >> self._shift]
-            if slot and (slot ^ block.hashes[row]) >> 32 == 0:
-                self._prefetch_texts(cython.cast(u32, slot))
+            difference: u64 = ids[row] == _NO_ID
+            key: Size = cython.cast(u32, ids[row] + difference)
+            for at in range(stride):
+                difference |= keys[key * stride + at] ^ words[row * step + at]
+            missed[misses] = row
+            misses += difference != 0
+        return misses
 
     @cython.cfunc
     @cython.inline
@@ -374,10 +391,9 @@ class KeyTable:
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def _slot_of(self, words: Words, hash_: u64) -> Words:
-        """The key's slot, or the empty one where it belongs."""
+    def _slot_of(self, words: Words, hash_: u64, at: Size) -> Words:
+        """The key's slot, or the empty one where it belongs, which is not before `at`."""
         slots: Words = cython.cast(Words, self._slots.data)
-        at: Size = hash_ >> self._shift
         while slots[at]:
             if (slots[at] ^ hash_) >> 32 == 0 and self._holds(cython.cast(u32, slots[at]), words):
                 break
@@ -521,6 +537,7 @@ class KeyTable:
     @cython.exceptval(check=False)
     def _look_up(self, block: KeyBlock, count: Size, rows: Ids, ids: Ids) -> Size:
         """Keeps at the front of `rows` those whose keys are there, and gives them their ids."""
+        places = cython.declare(u32[256])
         missed = cython.declare(u32[256])
         row: Size
         at: Size
@@ -532,11 +549,13 @@ class KeyTable:
             for row in range(count):
                 ids[row] = slots[block.words[2 * row] - base] - 1
         else:
-            self._prefetch(block, count)
-            for at in range(self._at_home(block, count, ids, missed)):
+            self._probe(block, count, ids, places)
+            for at in range(self._confirm(block, count, ids, missed)):
                 row = missed[at]
-                slot: Words = self._slot_of(block.words + row * block.stride, block.hashes[row])
-                ids[row] = cython.cast(u32, slot[0]) - 1
+                if ids[row] != _NO_ID:
+                    words: Words = block.words + row * block.stride
+                    slot: Words = self._slot_of(words, block.hashes[row], places[row])
+                    ids[row] = cython.cast(u32, slot[0]) - 1
         kept: Size = 0
         for row in range(count):
             rows[kept], ids[kept] = rows[row], ids[row]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, groupby
 from math import inf
 from typing import Any
 
@@ -54,14 +54,27 @@ class Shape:
     def chunks(self, group: Group, names: Sequence[str]) -> list[Struct]:
         return [group.chunks[leaf] for name in names for leaf in self.columns[name].leaves]
 
-    def weight(self, group: Group, names: Sequence[str]) -> int:
-        """About how many bytes these columns of a row group take once decoded."""
-        total = group.rows
-        for chunk in self.chunks(group, names):
-            width = _WIDTHS.get(chunk[fields.PHYSICAL], 8)
-            text = chunk.get(fields.SIZES, {}).get(_UNENCODED, chunk[fields.UNCOMPRESSED])
-            total += chunk[fields.VALUES] * width + (text if width == 16 else 0)
-        return total
+    def scales(self, names: Sequence[str]) -> Callable[[Group], int]:
+        """Tells about how many bytes these columns of a row group take once decoded."""
+        fixed, varying = 1, list[tuple[int, int]]()
+        for name in names:
+            column = self.columns[name]
+            stored = filter(fields.is_leaf, column.elements)
+            widths = [_WIDTHS.get(leaf[fields.PHYSICAL], 8) for leaf in stored]
+            if self.kinds[name] and widths[0] < 16:  # The driver need not parse such a chunk.
+                fixed += widths[0]
+            else:
+                varying += zip(column.leaves, widths, strict=True)
+
+        def weight(group: Group) -> int:
+            total = fixed * group.rows
+            for leaf, width in varying:
+                chunk = group.chunks[leaf]
+                text = chunk.get(fields.SIZES, {}).get(_UNENCODED, chunk[fields.UNCOMPRESSED])
+                total += chunk[fields.VALUES] * width + (text if width == 16 else 0)
+            return total
+
+        return weight
 
 
 @frozen
@@ -161,7 +174,11 @@ class Chunks:
 
     def __init__(self, groups: Sequence[tuple[Source, Group]], names: Sequence[str]) -> None:
         self._shape = shape = groups[0][0].shape
-        self._groups = [(g, _Fetched(source.file, shape.chunks(g, names))) for source, g in groups]
+        self._groups: list[tuple[Group, _Fetched]] = []
+        for file, pairs in groupby(groups, lambda pair: pair[0].file):
+            own = [group for _, group in pairs]
+            fetched = _Fetched(file, [chunk for g in own for chunk in shape.chunks(g, names)])
+            self._groups += [(group, fetched) for group in own]
         self.flat: dict[str, FlatColumn] = {}
         # For many small row groups, one call to Polars costs less than our work on each page.
         rows = sum(group.rows for _, group in groups) // len(groups)
@@ -174,11 +191,11 @@ class Chunks:
         pages, leaf = [], self._shape.columns[name].leaves[0]
         for group, fetched in self._groups:
             chunk = group.chunks[leaf]
-            if (own := data_pages(kind, chunk, fetched.chunk(chunk))) is None:
+            if (found := data_pages(kind, chunk, fetched.chunk(chunk))) is None:
                 return None
             if chunk[fields.VALUES] != group.rows:
                 raise ValueError("a column has another number of rows than its footer says")
-            pages += own
+            pages += found
         return pages
 
     def decode_rest(self, start: int, rows: int) -> pl.DataFrame:

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import sys
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import cache, lru_cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate, groupby, islice, pairwise
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import TypeVar
 
 from mrflow.runtime.core.counters import Tally, tallying
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.core.thresholds import thresholds
-from mrflow.runtime.core.types import DATETIME, NULL, Schema
+from mrflow.runtime.core.types import DATETIME, Schema
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
-from mrflow.runtime.expressions.tree import Column, Expr
+from mrflow.runtime.expressions.tree import Expr
 from mrflow.runtime.fs.file import File
 from mrflow.runtime.io.base import Extent, Key, Request, RuntimeFilter
 from mrflow.runtime.io.files.reader import Piece, Reader, Rows
@@ -25,7 +24,7 @@ from mrflow.runtime.io.parquet.decoding import Shape, Source, blaming, opened
 from mrflow.runtime.io.parquet.footer import Group
 from mrflow.runtime.io.parquet.selecting import Selector
 from mrflow.runtime.io.parquet.slices import Slice, decoded
-from mrflow.runtime.io.parquet.statistics import Bounds, bounds_of, may_hold, may_pass, summary
+from mrflow.runtime.io.parquet.statistics import Bounds, Pruner, bounds_reader, summary
 from mrflow.runtime.io.statistics import Statistics
 from mrflow.runtime.io.typed import TypedReader, convert, rows_before, without_rows
 
@@ -73,7 +72,7 @@ class Parquet(TypedReader):
         groups = _spread(groups, _MOST_GROUPS)
         seen = sum(group.rows for _, group in groups)
         found = {
-            name: summary([self._bounds(source, group, name) for source, group in groups], seen)
+            name: summary([self._bounds(source, name)(group) for source, group in groups], seen)
             for name in columns
             if name in self.schema.names and groups
         }
@@ -87,8 +86,8 @@ class Parquet(TypedReader):
             return [Piece(file)]
         source, groups = _groups(file, self.pig)
         names = self._needed(source, request.columns)
-        kept = [group for group in groups if self._may_pass(source, group, request)]
-        weights = [source.shape.weight(group, names) for group in kept]
+        kept = list(filter(self._pruner(source, request).may_pass, groups))
+        weights = list(map(source.shape.scales(names), kept))
         # Equal shares in whole waves, so that no task is left to run alone at the end.
         fewest = max(1, -(-sum(weights) // size))
         in_waves = -(-fewest // request.slots) * request.slots
@@ -111,12 +110,12 @@ class Parquet(TypedReader):
     def read(
         self, pieces: Sequence[Piece], request: Request, bad: BadRecords, extent: Extent
     ) -> Iterator[Rows]:
+        slices: Iterable[Slice] = (s for piece in pieces for s in self._slices(piece, request))
         for wanted in request.filters:
             if wanted.seeks:
-                self._preview(pieces, request, wanted)
-        slices = (each for piece in pieces for each in self._slices(piece, request))
+                slices = self._previewed(list(slices), request, wanted)
         selectors: dict[Shape, Selector] = {}
-        for batch in self._batches(slices, request.columns):
+        for batch in self._batches(slices, request):
             source, shape = batch[0].source, batch[0].source.shape
             conversions = self._conversions(source, request.columns)
             names = self._needed(source, request.columns)
@@ -134,26 +133,33 @@ class Parquet(TypedReader):
                     rows = without_rows(rows, fails)
                 yield rows
 
-    def _preview(self, pieces: Sequence[Piece], request: Request, wanted: RuntimeFilter) -> None:
+    def _previewed(
+        self, slices: list[Slice], request: Request, wanted: RuntimeFilter
+    ) -> Iterator[Slice]:
         """Shows it the most promising row group, or the latest rows of a log would come last."""
         name, found = wanted.columns[0], []
-        for each in (each for piece in pieces for each in self._slices(piece, request)):
-            if any(v.can_fail for v in self._conversions(each.source, request.columns).values()):
-                return
-            known = self._bounds(each.source, each.group, name)
-            if (end := known.high if wanted.seeks == "high" else known.low) is not None:
-                found.append((end, each))
-        if len(found) < _FEWEST_PREVIEWED:
-            return
-        _, best = (max if wanted.seeks == "high" else min)(found, key=itemgetter(0))
-        if best is not found[0][1]:
-            tested = request.predicate.columns if request.predicate else ()
-            own = Request(tuple({name, *tested}), request.predicate)
-            piece = _piece(best.source, best.group, best.start, best.end)
-            with tallying(Tally()):
-                batches = self.read([piece], own, BadRecords.ignored(), Extent())
-                if (rows := next(batches, None)) is not None:
-                    wanted.preview(rows.frame[name])
+        by_file = [(source, list(own)) for source, own in groupby(slices, attrgetter("source"))]
+        for source, own in by_file:
+            if not any(v.can_fail for v in self._conversions(source, request.columns).values()):
+                bounds = map(self._bounds(source, name), (each.group for each in own))
+                ends = (known.high if wanted.seeks == "high" else known.low for known in bounds)
+                found += [pair for pair in zip(ends, own, strict=True) if pair[0] is not None]
+        if len(found) >= _FEWEST_PREVIEWED:
+            _, best = (max if wanted.seeks == "high" else min)(found, key=itemgetter(0))
+            if best is not slices[0]:
+                self._preview(best, request, wanted)
+        for source, own in by_file:
+            pruner = self._pruner(source, request)
+            yield from (each for each in own if pruner.may_pass(each.group))
+
+    def _preview(self, best: Slice, request: Request, wanted: RuntimeFilter) -> None:
+        name, tested = wanted.columns[0], request.predicate.columns if request.predicate else ()
+        own = Request(tuple({name, *tested}), request.predicate)
+        piece = _piece(best.source, best.group, best.start, best.end)
+        with tallying(Tally()):
+            batches = self.read([piece], own, BadRecords.ignored(), Extent())
+            if (rows := next(batches, None)) is not None:
+                wanted.preview(rows.frame[name])
 
     def can_cut(self, files: Sequence[File]) -> bool:
         return True
@@ -196,7 +202,7 @@ class Parquet(TypedReader):
         """The first row at or past each of the first bounds, for as many as the group has one."""
         if not bounds:
             return
-        known, first = self._bounds(source, group, columns[0]), bounds[0][0]
+        known, first = self._bounds(source, columns[0])(group), bounds[0][0]
         comparable = first is not None and type(first) is type(known.high) and not known.floats
         if comparable and known.high < first:
             return
@@ -217,36 +223,40 @@ class Parquet(TypedReader):
 
     def _slices(self, piece: Piece, request: Request) -> Iterator[Slice]:
         source = opened(piece.file, self.pig)
-        self._conversions(source, ())  # Its columns are checked even if it has no rows.
+        pruner = self._pruner(source, request)  # Its columns are checked even if it has no rows.
         known = (piece.group_at, piece.group_first) if isinstance(piece, GroupPiece) else (None, 0)
         end = sys.maxsize if piece.end is None else piece.end
         with blaming(piece.file):
             for group in source.footer.groups(*known):
                 start, stop = max(group.first, piece.start), min(group.first + group.rows, end)
-                if start < stop and self._may_pass(source, group, request):
+                if start < stop and pruner.may_pass(group):
                     yield Slice(source, group, start, stop)
                 if stop == end:
                     return
 
-    def _batches(self, slices: Iterable[Slice], columns: tuple[str, ...]) -> Iterator[list[Slice]]:
+    def _batches(self, slices: Iterable[Slice], request: Request) -> Iterator[list[Slice]]:
         """Joins row groups, since each batch has a fixed cost in every step."""
         held: list[Slice] = []
         weight = 0
-        for each in slices:
+        scales: dict[Shape, Callable[[Group], int]] = {}
+        # A top-N's first rows may rule out all the others.
+        first_alone = any(wanted.seeks for wanted in request.filters)
+        for number, each in enumerate(slices):
             shape, group = each.source.shape, each.group
-            own = shape.weight(group, self._needed(each.source, columns))
+            if shape not in scales:
+                scales[shape] = shape.scales(self._needed(each.source, request.columns))
+            own = scales[shape](group)
             if held and not (
                 shape is held[0].source.shape
                 and weight + own <= thresholds.parquet_batch_bytes
-                and each.start == group.first
-                and held[-1].end == held[-1].group.first + held[-1].group.rows
+                and each.follows(held[-1])
             ):
                 yield held
                 held, weight = [], 0
             held.append(each)
             weight += own
             # Asking for the next only afterwards lets a runtime filter rule it out.
-            if weight + own > thresholds.parquet_batch_bytes:
+            if weight + own > thresholds.parquet_batch_bytes or (first_alone and not number):
                 yield held
                 held, weight = [], 0
         if held:
@@ -266,26 +276,11 @@ class Parquet(TypedReader):
         needed = {name for value in values for name in value.columns}
         return [name for name in source.shape.columns if name in needed]
 
-    def _may_pass(self, source: Source, group: Group, request: Request) -> bool:
-        if request.predicate is None and not request.filters:
-            return True
-        if any(value.can_fail for value in self._conversions(source, request.columns).values()):
-            return True
-        known = cache(partial(self._bounds, source, group))
-        if request.predicate is not None and not may_hold(request.predicate, known):
-            return False
-        return all(may_pass(each, known(each.columns[0])) for each in request.filters)
+    def _pruner(self, source: Source, request: Request) -> Pruner:
+        return Pruner(source, self._conversions(source, request.columns), request)
 
-    def _bounds(self, source: Source, group: Group, name: str) -> Bounds:
-        value, shape = self._conversions(source, (name,))[name], source.shape
-        if not isinstance(value, Column) or value.type.dtype.is_nested() or value.type == NULL:
-            return Bounds()
-        (chunk,) = shape.chunks(group, [value.name])
-        column = shape.columns[value.name]
-        with blaming(source.file):
-            ordered = column.leaves[0] in source.footer.ordered_leaves and not column.unknown
-        found = bounds_of(chunk, column.elements[0], shape.dtypes[value.name], group.rows)
-        return found if ordered else replace(found, low=None, high=None)
+    def _bounds(self, source: Source, name: str) -> Callable[[Group], Bounds]:
+        return bounds_reader(source, self._conversions(source, (name,))[name])
 
 
 def _spread(items: Sequence[_Item], count: int) -> list[_Item]:
@@ -308,7 +303,7 @@ def _weight(file: File, pig: bool) -> int:
     source = opened(file, pig)
     with blaming(file):
         groups = list(islice(source.footer.groups(), _WEIGHED_GROUPS))
-    weight = sum(source.shape.weight(group, list(source.shape.columns)) for group in groups)
+    weight = sum(map(source.shape.scales(list(source.shape.columns)), groups))
     rows = sum(group.rows for group in groups)
     total = source.footer.rows or _row_count(_groups(file, pig)[1])
     return weight * max(total, rows) // max(1, rows)

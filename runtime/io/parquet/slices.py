@@ -31,6 +31,12 @@ class Slice(NamedTuple):
     start: int
     end: int
 
+    def follows(self, before: Slice) -> bool:
+        """Whether the two can be decoded as one: no rows of theirs are skipped or come twice."""
+        end = before.group.first + before.group.rows
+        whole = self.start == self.group.first and before.end == end
+        return whole and (self.source.file != before.source.file or self.start >= before.end)
+
 
 def decoded(
     slices: list[Slice], names: list[str], selector: Selector, extent: Extent
@@ -104,5 +110,5 @@ def _codings(
 
 def _batch_count(of: Slice, names: list[str]) -> int:
     rows = of.end - of.start
-    weight = of.source.shape.weight(of.group, names) * rows // of.group.rows
+    weight = of.source.shape.scales(names)(of.group) * rows // of.group.rows
     return min(-(-weight // thresholds.parquet_batch_bytes), rows)

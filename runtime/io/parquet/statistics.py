@@ -5,15 +5,17 @@ from __future__ import annotations
 import datetime
 import decimal
 import struct
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from mrflow.runtime.core.frozen import frozen
-from mrflow.runtime.data.kernels.thrift import BINARY, I64, Struct, key
+from mrflow.runtime.core.types import NULL
+from mrflow.runtime.data.kernels.thrift import BINARY, I64, key
 from mrflow.runtime.expressions.tree import And, Call, Column, Expr, IsNull, Literal, Or
-from mrflow.runtime.io.base import RuntimeFilter
+from mrflow.runtime.io.base import Request, RuntimeFilter
+from mrflow.runtime.io.parquet.decoding import Source, blaming
 from mrflow.runtime.io.parquet.footer import (
     BYTE_ARRAY,
     DOUBLE,
@@ -23,16 +25,17 @@ from mrflow.runtime.io.parquet.footer import (
     INT64,
     PHYSICAL,
     STATISTICS,
+    Group,
 )
 from mrflow.runtime.io.statistics import ColumnStatistics
 
 _NULLS, _MAX, _MIN = key(3, I64), key(5, BINARY), key(6, BINARY)
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_MICROSECOND = datetime.timedelta(microseconds=1)
 _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 
 
-@frozen
-class Bounds:
+class Bounds(NamedTuple):
     """What is known of a column in a row group. Writers may widen the bounds of long values."""
 
     low: Any = None
@@ -42,17 +45,48 @@ class Bounds:
     floats: bool = False  # NaN is above every number, and writers leave it out of `high`.
 
 
-def bounds_of(chunk: Struct, element: Struct, dtype: pl.DataType, rows: int) -> Bounds:
-    """`dtype` is what Polars decodes the column to."""
-    found = chunk.get(STATISTICS, {})
-    try:
-        # The older fields for the two were compared as signed bytes, and are not to be trusted.
-        low, high = (_value(found[end], element[PHYSICAL], dtype) for end in (_MIN, _MAX))
-    except (KeyError, ValueError, OverflowError, struct.error):
-        low = high = None
-    if low != low or high != high:
-        low = high = None
-    return Bounds(low, high, found.get(_NULLS), found.get(_NULLS) == rows, dtype.is_float())
+def bounds_reader(source: Source, value: Expr) -> Callable[[Group], Bounds]:
+    """`value` is how a column of the script is made from the file's."""
+    if not isinstance(value, Column) or value.type.dtype.is_nested() or value.type == NULL:
+        return lambda group: Bounds()
+    column, dtype = source.shape.columns[value.name], source.shape.dtypes[value.name]
+    leaf, floats = column.leaves[0], dtype.is_float()
+    with blaming(source.file):
+        ordered = leaf in source.footer.ordered_leaves and not column.unknown
+    parse = _parser(column.elements[0][PHYSICAL], dtype) if ordered else None
+
+    def read(group: Group) -> Bounds:
+        found = group.chunks[leaf].get(STATISTICS, {})
+        try:
+            # The older fields for the two were compared as signed bytes, and are not to be trusted.
+            low, high = (parse(found[_MIN]), parse(found[_MAX])) if parse else (None, None)
+        except (KeyError, ValueError, OverflowError, struct.error):
+            low = high = None
+        if low != low or high != high:
+            low = high = None
+        nulls = found.get(_NULLS)
+        return Bounds(low, high, nulls, nulls == group.rows, floats)
+
+    return read
+
+
+class Pruner:
+    """Tells which row groups of a file could have a row that a request wants."""
+
+    def __init__(self, source: Source, conversions: Mapping[str, Expr], request: Request) -> None:
+        # A row group that could have a bad record is read in any case.
+        safe = not any(value.can_fail for value in conversions.values())
+        self._predicate = request.predicate if safe else None
+        self._filters = request.filters if safe else ()
+        tested = self._predicate.columns if self._predicate else ()
+        names = {*tested, *(each.columns[0] for each in self._filters)}
+        self._readers = {name: bounds_reader(source, conversions[name]) for name in names}
+
+    def may_pass(self, group: Group) -> bool:
+        known = {name: read(group) for name, read in self._readers.items()}
+        if self._predicate is not None and not _may_hold(self._predicate, known):
+            return False
+        return all(_may_pass(each, known[each.columns[0]]) for each in self._filters)
 
 
 def summary(groups: Sequence[Bounds], rows: int) -> ColumnStatistics:
@@ -66,50 +100,50 @@ def summary(groups: Sequence[Bounds], rows: int) -> ColumnStatistics:
     return ColumnStatistics(low=low, high=high, nulls=nulls)
 
 
-def _value(data: bytes, physical: int, dtype: pl.DataType) -> Any:
-    """As a literal of the column's type would hold it."""
+def _parser(physical: int, dtype: pl.DataType) -> Callable[[bytes], Any] | None:
+    """It gives a value as a literal would hold it. `dtype` is what Polars decodes the column to."""
     if physical in (FLOAT, DOUBLE):
-        return struct.unpack("<f" if physical == FLOAT else "<d", data)[0]
+        return lambda data: struct.unpack("<f" if physical == FLOAT else "<d", data)[0]
     if physical == BYTE_ARRAY and dtype in (pl.String, pl.Binary):
-        return data.decode() if dtype == pl.String else data
+        return bytes.decode if dtype == pl.String else bytes
     if physical in (INT32, INT64):
-        number = int.from_bytes(data, "little", signed=not dtype.is_unsigned_integer())
+        number = partial(int.from_bytes, byteorder="little", signed=not dtype.is_unsigned_integer())
     elif physical in (BYTE_ARRAY, FIXED) and dtype.is_decimal():
-        number = int.from_bytes(data, "big", signed=True)
+        number = partial(int.from_bytes, byteorder="big", signed=True)
     else:
         return None
     match dtype:
-        case pl.Decimal():
-            return decimal.Decimal(f"{number}e-{dtype.scale}")
+        case pl.Decimal(scale=scale):
+            return lambda data: decimal.Decimal(f"{number(data)}e-{scale}")
         case pl.Date():
-            return _EPOCH.date() + datetime.timedelta(number)
+            return lambda data: _EPOCH.date() + datetime.timedelta(number(data))
         case pl.Datetime():
             per_second = {"ms": 10**3, "us": 10**6, "ns": 10**9}[dtype.time_unit]
-            return _EPOCH + datetime.timedelta(microseconds=number * 10**6 // per_second)
+            return lambda data: _EPOCH + _MICROSECOND * (number(data) * 10**6 // per_second)
     return number if dtype.is_integer() else None
 
 
-def may_hold(predicate: Expr, bounds: Callable[[str], Bounds]) -> bool:
+def _may_hold(predicate: Expr, bounds: Mapping[str, Bounds]) -> bool:
     """False only if the predicate is true for no row."""
     match predicate:
         case And():
-            return all(may_hold(operand, bounds) for operand in predicate.operands)
+            return all(_may_hold(operand, bounds) for operand in predicate.operands)
         case Or():
-            return any(may_hold(operand, bounds) for operand in predicate.operands)
+            return any(_may_hold(operand, bounds) for operand in predicate.operands)
         case IsNull(operand=Column(name=name)):
-            return bounds(name).nulls != 0
+            return bounds[name].nulls != 0
         case Call(arguments=(IsNull(operand=Column(name=name)),)) if (
             predicate.function.name == "not"
         ):
-            return not bounds(name).all_null
+            return not bounds[name].all_null
         case Call(arguments=(Column(name=name),)) if predicate.function.name == "in":
             members: Any = predicate.function.options[0]
-            column = bounds(name)
+            column = bounds[name]
             return any(_may_compare(column, "==", member) for member in members)
         case Call(arguments=(Column(name=name), Literal(value=value))):
-            return _may_compare(bounds(name), predicate.function.name, value)
+            return _may_compare(bounds[name], predicate.function.name, value)
         case Call(arguments=(Literal(value=value), Column(name=name))):
-            return _may_compare(bounds(name), _FLIPPED.get(predicate.function.name, ""), value)
+            return _may_compare(bounds[name], _FLIPPED.get(predicate.function.name, ""), value)
     return True
 
 
@@ -133,7 +167,7 @@ def _may_compare(column: Bounds, operator: str, value: Any) -> bool:
     return column.floats or bool(column.high > value if operator == ">" else column.high >= value)
 
 
-def may_pass(wanted: RuntimeFilter, known: Bounds) -> bool:
+def _may_pass(wanted: RuntimeFilter, known: Bounds) -> bool:
     """Whether a row group could have a row that a runtime filter lets through."""
     if known.low is None or known.floats or (wanted.keeps_nulls and known.nulls != 0):
         return True
@@ -144,5 +178,5 @@ def may_pass(wanted: RuntimeFilter, known: Bounds) -> bool:
 
 def _as_number(value: Any) -> Any:
     if isinstance(value, datetime.datetime):
-        return (value - _EPOCH) // datetime.timedelta(microseconds=1)
+        return (value - _EPOCH) // _MICROSECOND
     return (value - _EPOCH.date()).days if isinstance(value, datetime.date) else value
