@@ -19,6 +19,7 @@ from mrflow.runtime.data import keys
 from mrflow.runtime.data.groups import GroupIds, Groups
 from mrflow.runtime.data.kernels import lines, sorting, totals
 from mrflow.runtime.data.kernels.arrow import Column
+from mrflow.runtime.data.kernels.grouping import Repeats
 from mrflow.runtime.data.kernels.key_table import KeyTable
 from mrflow.runtime.expressions.aggregates.base import Count
 from mrflow.runtime.expressions.aggregates.fold import Fold, GroupTable, Measure
@@ -199,3 +200,15 @@ def test_an_item_is_dropped_only_if_its_register_is_as_high():
         ids = pl.Series([row[0] for row in rows], dtype=pl.UInt32)
         items = pl.Series([64 * row[1] + row[2] for row in rows], dtype=pl.Int32)
         assert registers.raising(Column(ids), 5, Column(items)).to_list() == expected
+
+
+@generated
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 1), st.integers(0, 3)), min_size=1))
+def test_the_first_row_with_some_codes_stands_for_the_others(rows):
+    for width in (1, 2, 3):
+        own = [row[:width] for row in rows]
+        codes = [pl.Series(column, dtype=pl.UInt32) for column in zip(*own, strict=True)]
+        found = Repeats(codes, [3, 2, 4][:width])
+        assert found.firsts.to_list() == sorted({own.index(row) for row in own})
+        assert found.spread(Column(found.firsts)).to_list() == [own.index(row) for row in own]
+        assert found.firsts[found.spread()].to_list() == [own.index(row) for row in own]

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import random
+from collections import Counter
 from decimal import Decimal as D
 
 import duckdb
@@ -105,13 +106,45 @@ def test_every_value_and_every_selection(seed, chance):
         assert found == [tuple(row.values()) for row in rows if CONDITIONS[condition](row)]
 
 
-@pytest.mark.parametrize("seed", range(16))
-def test_work_on_codes_gives_what_work_on_rows_does(seed, chance):
+KEYS = ["s", "n", "day", "at", "cents", "wide", "raw", "x", "single", "flag", "UPPER(s)"]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_work_on_codes_gives_what_work_on_rows_does(seed, chance, monkeypatch):
+    monkeypatch.setattr(thresholds, "combiner_trial_rows", chance.choice([1, 10**6]))
     table = written(chance)
-    keys = ", ".join(chance.sample(["s", "n", "day", "cents", "raw", "UPPER(s)"], 2))
-    found = answer(f"FOREACH (GROUP t BY ({keys})) GENERATE FLATTEN(group), SUM(t.id)", chance)
-    expected = duckdb.from_arrow(table).query("t", f"SELECT {keys}, sum(id) FROM t GROUP BY ALL")
-    assert sorted(found["out"].rows(), key=repr) == sorted(expected.fetchall(), key=repr)
+    keys = ", ".join(chance.sample(KEYS, chance.randint(1, 3)))
+    kept = chance.choice(["true", "id % 3 > 0", "n > 0", "s IS NULL OR id > 5"])
+    groups = f"GROUP (FILTER t BY {kept}) BY ({keys})"
+    found = answer(f"FOREACH ({groups}) GENERATE FLATTEN(group), SUM($1.id), MAX($1.n)", chance)
+    query = f"SELECT {keys.replace('at', 't.at')}, sum(id), max(n) FROM t WHERE {kept} GROUP BY ALL"
+    expected = duckdb.from_arrow(table).query("t", query).to_arrow_table().columns
+    assert Counter(found["out"].rows()) == Counter(
+        zip(*(c.to_pylist() for c in expected), strict=True)
+    )
+
+
+@pytest.mark.parametrize("distinct", [3, 500])
+def test_each_file_has_codes_of_its_own(distinct, folder):
+    """They are decoded as one batch, and bad rows are dropped before the group."""
+    chance, rows = random.Random(0), []
+    for number in range(4):
+        keys = chance.choices([None, *(f"k{n + number}" for n in range(distinct))], k=20_000)
+        texts = ["x" if n == 7 else "2" for n in range(len(keys))]
+        pq.write_table(pa.table({"k": keys, "v": texts}), f"{number}.parquet")
+        rows += [key for key, text in zip(keys, texts, strict=True) if text != "x"]
+    script = """
+        t = FOREACH (LOAD '*.parquet') GENERATE k AS key, (long) v AS v;
+        out = FOREACH (GROUP t BY key) GENERATE group, SUM(t.v);
+    """
+    done = run(script, outputs=["out"], workers=0, max_bad_records=4)
+    assert dict(done["out"].rows()) == {key: 2 * n for key, n in Counter(rows).items()}
+
+
+def test_a_file_that_is_named_twice_is_read_twice():
+    pq.write_table(pa.table({"k": ["a", "b"] * 20_000}), "in.parquet", 20_000)
+    script = "FOREACH (GROUP (UNION t, t) BY k) GENERATE group, COUNT_STAR($1)"
+    assert dict(answer(script, random.Random(0))["out"].rows()) == {"a": 40_000, "b": 40_000}
 
 
 @pytest.mark.parametrize("seed", range(24))
