@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from types import MappingProxyType
 from typing import TypeVar
 
@@ -139,6 +140,16 @@ class Batch:
     def of(self, frame: pl.DataFrame) -> "Batch":
         """Rows that were made of these."""
         return Batch(frame, self.locate, self.dictionaries)
+
+
+def zeros(length: int) -> pl.Series:
+    """The ids of rows that are all in one group."""
+    return _zeros(1 << length.bit_length()).slice(0, length)
+
+
+@lru_cache(maxsize=2)
+def _zeros(length: int) -> pl.Series:
+    return pl.Series([0], dtype=pl.UInt32).new_from_index(0, length)
 
 
 def counting(length: int) -> pl.Series:

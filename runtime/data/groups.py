@@ -8,10 +8,10 @@ from functools import cached_property
 import polars as pl
 
 from mrflow.runtime.data import dictionaries
-from mrflow.runtime.data.batches import NO_DICTIONARIES, Dictionaries
+from mrflow.runtime.data.batches import NO_DICTIONARIES, Dictionaries, zeros
 from mrflow.runtime.data.buffer import Buffer
 from mrflow.runtime.data.kernels import grouping
-from mrflow.runtime.data.kernels.arrow import Column, Memory, series
+from mrflow.runtime.data.kernels.arrow import Column
 from mrflow.runtime.data.kernels.key_table import KeyTable
 from mrflow.runtime.data.keys import flat_columns, flat_keys
 
@@ -27,7 +27,7 @@ class GroupIds:
 
     @staticmethod
     def one(rows: int) -> GroupIds:
-        return GroupIds(series("I", rows, (None, Memory(4 * rows, True))), 1, gaps=not rows)
+        return GroupIds(zeros(rows), 1, gaps=not rows)
 
     @cached_property
     def column(self) -> Column:

@@ -6,15 +6,16 @@ from typing import Any
 
 import polars as pl
 
+from mrflow.runtime.data.batches import zeros
 from mrflow.runtime.data.kernels import packing
-from mrflow.runtime.data.kernels.arrow import Column, Memory, series
+from mrflow.runtime.data.kernels.arrow import Column, Memory
 
 
 def packed(
     frame: pl.DataFrame, ids: pl.Series | None, blocks: int
 ) -> tuple[Memory, list[tuple[int, int]]]:
     """As `packing.pack`. `ids` has the block of each row, unless there is one."""
-    own = Column(_zeros(frame.height) if ids is None else ids)
+    own = Column(zeros(frame.height) if ids is None else ids)
     columns = [flat for column in frame for flat in _flat(column, own)]
     return packing.pack(columns or [(own, own)], blocks)  # No block may seem empty.
 
@@ -73,7 +74,3 @@ def _height(unpacker: packing.Unpacker) -> int:
 @cache
 def _like(dtype: Any) -> Column:
     return Column(pl.Series(dtype=dtype))
-
-
-def _zeros(rows: int) -> pl.Series:
-    return series("I", rows, (None, Memory(4 * rows, True)))

@@ -87,6 +87,7 @@ class Request:
     slots: int = 1  # A hint: so many tasks can run at once.
     filters: tuple[RuntimeFilter, ...] = ()  # Hints, on the same terms as the predicate.
     coded: tuple[str, ...] = ()  # A hint: these may come as codes, with their dictionaries.
+    scale: int = 1  # A hint: there is memory for batches of so many times the usual size.
 
 
 class Input(ABC):

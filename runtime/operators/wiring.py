@@ -11,7 +11,7 @@ from mrflow.runtime.shuffle.context import Context
 from mrflow.runtime.shuffle.job import Operator, Pipeline, Step
 from mrflow.runtime.shuffle.rows import Rows, Spool
 
-_LARGEST_BATCH = 4  # Times the usual one.
+_LARGEST_BATCH = 4  # Times the usual one, at the usual scale.
 
 
 class Relay(Operator):
@@ -76,15 +76,16 @@ class _Counted(Relay):
     Repeated text shares its bytes only until something computes on it, so it counts each time.
     """
 
-    def __init__(self, rows: list[int], index: int, then: Operator) -> None:
+    def __init__(self, rows: list[int], index: int, then: Operator, scale: int) -> None:
         super().__init__(then)
+        self._most = _LARGEST_BATCH * scale * thresholds.batch_bytes
         self._rows = rows
         self._index = index
 
     def push(self, batch: Batch) -> None:
         if batch.frame.height:
             self._rows[self._index] += batch.frame.height
-            for frame in sliced(batch.frame, _LARGEST_BATCH * thresholds.batch_bytes):
+            for frame in sliced(batch.frame, self._most):
                 self.then.push(batch.of(frame))
 
 
@@ -123,7 +124,7 @@ def _open(
             numbered = step.can_fail
         elif step.can_fail and not numbered:
             head, numbered = Each(_unnumber, head), True
-        head = _Counted(rows, index, step.open(context, head))
+        head = _Counted(rows, index, step.open(context, head), context.settings.batch_scale)
     return head, numbered
 
 

@@ -56,6 +56,11 @@ class Settings:
         return max(1, self.memory // 6)
 
     @property
+    def batch_scale(self) -> int:
+        """Every step has a fixed cost for each batch, so a scan spends spare memory on fewer."""
+        return 2 if self.reserve >= self.memory else 1
+
+    @property
     def stretch(self) -> int:
         """Bytes for a task that reads an exchange, or that may have to hold its rows."""
         return min(self.split_size, _LARGEST_STRETCH)

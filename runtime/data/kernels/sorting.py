@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import cython
 import polars as pl
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.mrflow.runtime.data.kernels.arrow import (
     Column,
     Memory,
@@ -43,6 +43,7 @@ _ONES = cython.declare(u64, 0xFFFFFFFFFFFFFFFF)
 _AHEAD = cython.declare(Size, 24)
 _FEW = cython.declare(Size, 24)  # Rows that insertion sorts faster.
 _TEXT_DIGIT = cython.declare(Size, 7)  # Bytes. The digit's lowest says how many it has, or 8.
+_MOST_SKIPPED = cython.declare(Size, 128)  # Bytes at once, which bounds a look that finds nothing.
 
 
 @cython.cfunc
@@ -119,6 +120,52 @@ def _sort_digits(
         start = ends[at]
 
 
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _fetch(column: Column, entries: cython.pointer[_Entry]) -> cython.void:
+    """The value of a later entry, and the text of one whose view has had time to arrive."""
+    prefetch(column.values + column.width * entries[2 * _AHEAD].row)
+    if column.is_text and is_valid(column, entries[_AHEAD].row):
+        view: Views = cython.cast(Views, column.values) + entries[_AHEAD].row
+        prefetch(cython.cast(Bytes, text_of(view, column.text_buffers)))
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _nears_run(entries: cython.pointer[_Entry]) -> cython.bint:
+    """Whether a new run of ties lies ahead. Its first rows have no time to be fetched later."""
+    digit: u64 = entries[_AHEAD].digit
+    return (digit != entries[0].digit) & (digit == entries[_AHEAD + 1].digit)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _first_difference(
+    texts: Column, entries: cython.pointer[_Entry], count: Size, depth: Size
+) -> Size:
+    """Passes over digits that all these texts share, as repeated ones and URLs do."""
+    views: Views = cython.cast(Views, texts.values)
+    start: Size = depth * _TEXT_DIGIT
+    lead: Bytes = cython.cast(Bytes, text_of(views + entries[0].row, texts.text_buffers)) + start
+    shared: Size = _MOST_SKIPPED
+    at: Size
+    for at in range(count):
+        view: Views = views + entries[at].row
+        text: Bytes = cython.cast(Bytes, text_of(view, texts.text_buffers)) + start
+        shared = min(shared, view.length - start)
+        same: Size = 0
+        while same + 8 <= shared and load64(text + same) == load64(lead + same):
+            same += 8
+        while same < shared and text[same] == lead[same]:
+            same += 1
+        shared = same
+        if shared < _TEXT_DIGIT:
+            break
+    return depth + shared // _TEXT_DIGIT
+
+
 @cython.final
 @cython.cclass
 class _Sorter:
@@ -137,10 +184,12 @@ class _Sorter:
             column: Column = self.columns[number]
             flip: u64 = _ONES if self.descending[number] is True else 0
             depth = 0 if depth < 0 and not column.validity else depth
+            if depth > 0 and column.is_text:
+                depth = _first_difference(column, entries, count, depth)
             for at in range(count):
                 row: Size = entries[at].row
-                if at + _AHEAD < count:
-                    prefetch(column.values + column.width * entries[at + _AHEAD].row)
+                if at + 2 * _AHEAD < count:
+                    _fetch(column, entries + at)
                 if depth < 0:
                     entries[at].digit = flip ^ is_valid(column, row)
                 else:
@@ -150,7 +199,11 @@ class _Sorter:
             start: Size = 0
             rest: Size = 0
             rest_count: Size = 0
+            following: Column = self.columns[min(number + 1, len(self.columns) - 1)]
             for at in range(1, count + 1):
+                if at + 2 * _AHEAD < count and _nears_run(entries + at):
+                    _fetch(column, entries + at)
+                    _fetch(following, entries + at)
                 if at < count and entries[at].digit == entries[start].digit:
                     continue
                 if 2 * (at - start) > count:
@@ -189,6 +242,36 @@ def order(columns: Sequence[pl.Series], descending: Sequence[bool]) -> pl.Series
     for at in range(count):
         cython.cast(Ids, rows.data)[at] = entries[at].row
     return series("I", count, (None, rows))
+
+
+def extreme_rows(ids: Column, groups: Size, texts: Column, greatest: cython.bint) -> pl.Series:
+    """The row of the least or greatest text of each group that has any."""
+    memory: Memory = Memory(4 * groups, True)
+    best: Ids = cython.cast(Ids, memory.data)  # From 1.
+    views: Views = cython.cast(Views, texts.values)
+    row: Size
+    for row in range(texts.length):
+        if is_valid(texts, row):
+            own: Ids = best + cython.cast(Ids, ids.values)[row]
+            if not own[0] or _precedes(texts, views + own[0] - 1, views + row) == greatest:
+                own[0] = row + 1
+    count: Size = 0
+    for row in range(groups):
+        found: u32 = best[row]
+        best[count] = found - 1
+        count += found != 0
+    return series("I", count, (None, memory))
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _precedes(texts: Column, one: Views, other: Views) -> cython.bint:
+    shared: Size = min(one.length, other.length)
+    order: cython.int = memcmp(
+        text_of(one, texts.text_buffers), text_of(other, texts.text_buffers), shared
+    )
+    return order < 0 if order else one.length < other.length
 
 
 def prefixes(column: Column, descending: cython.bint) -> pl.Series:

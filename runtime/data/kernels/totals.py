@@ -213,13 +213,17 @@ def _wide_at(values: Column, row: Size) -> i128:
 
 def magnitude_bits(values: Column) -> int:
     """Of integers of 128 bits: no size is above two to this power."""
-    ones: i128 = 0
+    halves: Longs = cython.cast(Longs, values.values)
+    checked: cython.bint = values.validity != cython.NULL
+    low: u64 = 0
+    high: u64 = 0
     row: Size
     for row in range(values.length):
-        value: i128 = load128(values.values + 16 * row) if is_valid(values, row) else 0
-        ones |= value ^ (value >> 127)
-    high: object = cython.cast(u64, ones >> 64)
-    return int(high << 64 | cython.cast(u64, ones)).bit_length()  # type: ignore[operator]
+        if not checked or is_valid(values, row):
+            sign: i64 = halves[2 * row + 1] >> 63
+            low |= halves[2 * row] ^ sign
+            high |= halves[2 * row + 1] ^ sign
+    return 64 + int(high).bit_length() if high else int(low).bit_length()
 
 
 @cython.final

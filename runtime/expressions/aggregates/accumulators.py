@@ -12,10 +12,13 @@ from mrflow.runtime.data.buffer import Buffer
 from mrflow.runtime.data.groups import GroupIds
 from mrflow.runtime.data.kernels import totals
 from mrflow.runtime.data.kernels.arrow import Column
+from mrflow.runtime.data.kernels.sorting import extreme_rows
 from mrflow.runtime.expressions import flat
 from mrflow.runtime.expressions.flat import ITEM, OWNER
+from mrflow.runtime.expressions.scope import collect
 
 _NUMBERS = (pl.Int32, pl.Int64, pl.Int128, pl.Float64)
+_NEGLIGIBLE_BITS = 62  # Even 2^63 such values add up to less than 2^125.
 
 
 class Accumulator(ABC):
@@ -81,6 +84,18 @@ class Adder(Accumulator):
     @property
     def bytes(self) -> int:
         return self._sums.bytes
+
+
+class RoughAdder(Adder):
+    """Sums integers of 128 bits as doubles, leaving out batches that are far too small to wrap."""
+
+    def __init__(self) -> None:
+        super().__init__(pl.Float64())
+
+    def add(self, groups: GroupIds, values: pl.Series) -> None:
+        if values.dtype == pl.Int128 and totals.magnitude_bits(Column(values)) < _NEGLIGIBLE_BITS:
+            groups, values = GroupIds(groups.ids.clear(), groups.groups, False), values.clear()
+        super().add(groups, values)
 
 
 class Parts(Accumulator):
@@ -229,3 +244,23 @@ class Chooser(Gatherer):
 
     def state(self) -> list[pl.Series]:
         return [super().state()[0].list.first()]
+
+
+class Extremes(Chooser):
+    """The least or greatest of values that are not numbers."""
+
+    def __init__(self, greatest: bool) -> None:
+        best = pl.col(ITEM).max() if greatest else pl.col(ITEM).min()
+
+        def condense(rows: pl.DataFrame) -> pl.DataFrame:
+            ordered = rows.lazy().set_sorted(OWNER)
+            return collect(ordered.group_by(OWNER, maintain_order=True).agg(best))
+
+        super().__init__(condense)
+        self._greatest = greatest
+
+    def add(self, groups: GroupIds, values: pl.Series) -> None:
+        if values.dtype in (pl.String, pl.Binary) and groups.groups <= len(values):
+            rows = extreme_rows(groups.column, groups.groups, Column(values), self._greatest)
+            groups, values = GroupIds(groups.ids[rows], groups.groups), values[rows]
+        super().add(groups, values)

@@ -7,16 +7,15 @@ from mrflow.runtime.core.types import BIGINTEGER, DOUBLE, FLOATS, INT32, LONG, D
 from mrflow.runtime.expressions.aggregates.accumulators import (
     Accumulator,
     Adder,
-    Chooser,
     CoMoments,
     Counter,
+    Extremes,
     Moments,
     NumberExtremes,
     Parts,
+    RoughAdder,
 )
 from mrflow.runtime.expressions.aggregates.base import Aggregate
-from mrflow.runtime.expressions.flat import ITEM, OWNER
-from mrflow.runtime.expressions.scope import collect
 
 _MOST_DIGITS = 38
 # Even 2^63 values of this many digits have a sum of at most `_MOST_DIGITS`.
@@ -70,7 +69,7 @@ class WideSum(Aggregate):
         return BIGINTEGER
 
     def accumulator(self) -> Accumulator:
-        return Parts(Adder(pl.Int128()), Adder(pl.Float64()), values=pl.Series.to_physical)
+        return Parts(Adder(pl.Int128()), RoughAdder(), values=pl.Series.to_physical)
 
     def lift(self, value: pl.Expr) -> list[pl.Expr]:
         digits = value.to_physical().cast(pl.Int128)
@@ -117,13 +116,7 @@ class _Extreme(Aggregate):
         dtype = self.of.dtype
         if dtype.is_numeric() or dtype.is_temporal():
             return NumberExtremes(dtype, greatest, nan_wins)
-        best = pl.col(ITEM).max() if greatest else pl.col(ITEM).min()
-
-        def condense(rows: pl.DataFrame) -> pl.DataFrame:
-            ordered = rows.lazy().set_sorted(OWNER)
-            return collect(ordered.group_by(OWNER, maintain_order=True).agg(best))
-
-        return Chooser(condense)
+        return Extremes(greatest)
 
     def lift(self, value: pl.Expr) -> list[pl.Expr]:
         return [value]

@@ -126,7 +126,7 @@ def _of_columns(operation: _Operation) -> pl.Expr:
     return _unchecked(pl.col("a"), pl.col("b"), operation)
 
 
-def _largest(digits: pl.Series) -> int:
+def largest(digits: pl.Series) -> int:
     """At least the size of each."""
     return 1 << magnitude_bits(Column(digits))
 
@@ -134,7 +134,7 @@ def _largest(digits: pl.Series) -> int:
 def _checked(a: pl.Series, b: pl.Series, operation: _Operation) -> pl.Series | Checked:
     a, b = _digits(a), _digits(b)
     is_plain = operation.op in _RING and operation.surplus == 1
-    if is_plain and operation.greatest(_largest(a), _largest(b)) <= bounds(operation.type)[1]:
+    if is_plain and operation.greatest(largest(a), largest(b)) <= bounds(operation.type)[1]:
         query = pl.DataFrame([a.alias("a"), b.alias("b")]).lazy()
         return collect(query.select(_of_columns(operation))).to_series()
     result = _as_result(each_row(operation.on_digits, pl.Int128(), a, b), operation.type)

@@ -27,6 +27,7 @@ from mrflow.runtime.functions.casts import cast
 from mrflow.runtime.functions.coercion import coerce, number
 from mrflow.runtime.functions.declare import binder, builtin
 from mrflow.runtime.functions.numeric import DIGITS, as_decimal, bounds, quotient
+from mrflow.runtime.functions.operators.exact import largest
 from mrflow.runtime.functions.series import IT, compute, each_row, retry
 
 # By Java's numbers. The last one, 7, allows no rounding at all.
@@ -206,18 +207,21 @@ def _needs_rounding(result: pl.Series, values: pl.Series) -> Checked:
 def _exact_numbers(
     values: pl.Series, digits: int, mode: int, source: Type, to: Type
 ) -> pl.Series | Checked:
-    def wide(integer: int) -> pl.Expr:
-        return pl.lit(integer, pl.Int128)
-
-    step = wide(10 ** min(DIGITS, as_decimal(source).scale - digits))
-    x = IT.to_physical().cast(pl.Int128)
-    below, rest = x.abs() // step, x.abs() % step
-    steps = below + _goes_up(mode, x, below, rest != 0, rest > step - rest, rest == step - rest)
+    unit = 10 ** min(DIGITS, as_decimal(source).scale - digits)
     factor = 10 ** min(DIGITS, max(0, -digits))
-    fits = steps <= wide(bounds(to)[1] // factor)
-    signed = pl.when(fits).then(steps * wide(factor) * x.sign())
+    whole = values.to_physical().cast(pl.Int128)
+    # Dividing is several times faster in 64 bits.
+    dtype = pl.Int64() if largest(whole) + unit < 1 << 63 else pl.Int128()
+    step, size = pl.lit(unit, dtype), IT.abs()
+    below = pl.lit(compute(whole := whole.cast(dtype), size // step))
+    rest = pl.lit(compute(whole, size - below * step))
+    steps = below + _goes_up(mode, IT, below, rest != 0, rest > step - rest, rest == step - rest)
+    signed = steps * pl.lit(factor, dtype) * IT.sign()
+    if (most := bounds(to)[1] // factor) < 1 << 63 or dtype == pl.Int128:
+        signed = pl.when(steps <= pl.lit(most, dtype)).then(signed)
+    signed = signed.cast(pl.Int128)
     typed = signed.reinterpret(dtype=to.dtype) if isinstance(to, Decimal) else signed.cast(to.dtype)
-    result = compute(values, typed)
+    result = compute(whole, typed)
     if mode == _EXACT:
         return _needs_rounding(result, values)
     lost = result.is_null() & values.is_not_null()

@@ -15,10 +15,10 @@ _NEARBY = 64 << 10
 
 
 class Cursor:
-    def __init__(self, piece: Piece, coding: Coding) -> None:
+    def __init__(self, piece: Piece, coding: Coding, size: int) -> None:
         self.position = piece.start  # Of the first line that was not taken.
         self._piece = piece
-        self._source = _reaching_beyond(piece, coding)
+        self._source = _reaching_beyond(piece, coding, size)
         self._ahead: deque[Chunk] = deque()
 
     def peek(self) -> Chunk | None:
@@ -60,9 +60,9 @@ class Cursor:
         return Chunk(tail.file, data, tail.offset, tail.line)
 
 
-def _reaching_beyond(piece: Piece, coding: Coding) -> Iterator[Chunk]:
+def _reaching_beyond(piece: Piece, coding: Coding, size: int) -> Iterator[Chunk]:
     """As a method it would make a cycle, which holds a block until the collector next runs."""
-    yield from chunks(piece, coding)
+    yield from chunks(piece, coding, size)
     if piece.end is not None:
         yield from chunks(Piece(piece.file, max(piece.start, piece.end)), coding, _NEARBY)
 

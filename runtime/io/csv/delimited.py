@@ -20,7 +20,7 @@ from mrflow.runtime.io.csv.header import Head, Layout, first_chunk
 from mrflow.runtime.io.files.blocks import FULL_BLOCK, Block, blocks
 from mrflow.runtime.io.files.chunks import Chunk, chunks
 from mrflow.runtime.io.files.lines import TextReader
-from mrflow.runtime.io.files.reader import Piece, Rows
+from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Rows
 
 # Takes a block and whether its last record may be unfinished, and if it is says where that begins.
 Parse = Callable[[Block, Layout, bool], tuple[Rows, int | None]]
@@ -46,7 +46,7 @@ class Delimited(TextReader):
         size, head = 0, None
         for piece in pieces:
             before = head
-            cursor, found = self._open(piece, before, extent)
+            cursor, found = self._open(piece, before, extent, request.scale * BLOCK_SIZE)
             if found is None:
                 continue
             head, layout = found, found.layout
@@ -91,10 +91,10 @@ class Delimited(TextReader):
         return chunks(Piece(file, start, end), self.coding)
 
     def _open(
-        self, piece: Piece, before: Head | None, extent: Extent
+        self, piece: Piece, before: Head | None, extent: Extent, size: int
     ) -> tuple[Cursor, Head | None]:
         if piece.whole:
-            cursor = Cursor(piece, self.coding)
+            cursor = Cursor(piece, self.coding, size)
             top = cursor.peek()
             if head := self.head(top, before) if top else None:
                 cursor.skip_to(head.end)
@@ -103,7 +103,7 @@ class Delimited(TextReader):
             start = guess_start(piece.file, piece.start, head.end, head.layout.dialect)
             extent.guessed_start = min(start, piece.file.size) if piece.start else None
             piece = replace(piece, start=start)
-        return Cursor(piece, self.coding), head
+        return Cursor(piece, self.coding, size), head
 
     def _goes_on(self, chunk: Chunk, cursor: Cursor) -> bool:
         """Whether the file has more after this chunk."""

@@ -226,7 +226,7 @@ class FileInput(Input):
         filters = tuple(each for each in request.filters if names.issuperset(each.columns))
         coded = tuple(name for name in request.coded if name in columns)
         predicate = folders.confined(request.predicate, names)
-        return Request(columns, predicate, filters=filters, coded=coded)
+        return replace(request, columns=columns, predicate=predicate, filters=filters, coded=coded)
 
     def _widen(self, rows: Rows, request: Request) -> pl.DataFrame:
         """Adds the columns that are the same for all the rows of a file."""

@@ -15,7 +15,7 @@ from mrflow.runtime.io.base import Extent, Key, Request
 from mrflow.runtime.io.files.bisection import Span, bisect
 from mrflow.runtime.io.files.blocks import Block, blocks
 from mrflow.runtime.io.files.chunks import Coding, chunks, is_divisible
-from mrflow.runtime.io.files.reader import Piece, Reader, Rows
+from mrflow.runtime.io.files.reader import BLOCK_SIZE, Piece, Reader, Rows
 
 
 @frozen
@@ -67,5 +67,6 @@ class LineReader(TextReader):
     def read(
         self, pieces: Sequence[Piece], request: Request, bad: BadRecords, extent: Extent
     ) -> Iterator[Rows]:
-        for block in blocks(chunk for piece in pieces for chunk in chunks(piece, self.coding)):
+        size = request.scale * BLOCK_SIZE
+        for block in blocks(c for piece in pieces for c in chunks(piece, self.coding, size)):
             yield self.parse(block, request, bad)

@@ -237,7 +237,7 @@ class Parquet(TypedReader):
     def _batches(self, slices: Iterable[Slice], request: Request) -> Iterator[list[Slice]]:
         """Joins row groups, since each batch has a fixed cost in every step."""
         held: list[Slice] = []
-        weight = 0
+        weight, most = 0, request.scale * thresholds.parquet_batch_bytes
         scales: dict[Shape, Callable[[Group], int]] = {}
         # A top-N's first rows may rule out all the others.
         first_alone = any(wanted.seeks for wanted in request.filters)
@@ -247,16 +247,14 @@ class Parquet(TypedReader):
                 scales[shape] = shape.scales(self._needed(each.source, request.columns))
             own = scales[shape](group)
             if held and not (
-                shape is held[0].source.shape
-                and weight + own <= thresholds.parquet_batch_bytes
-                and each.follows(held[-1])
+                shape is held[0].source.shape and weight + own <= most and each.follows(held[-1])
             ):
                 yield held
                 held, weight = [], 0
             held.append(each)
             weight += own
             # Asking for the next only afterwards lets a runtime filter rule it out.
-            if weight + own > thresholds.parquet_batch_bytes or (first_alone and not number):
+            if weight + own > most or (first_alone and not number):
                 yield held
                 held, weight = [], 0
         if held:

@@ -66,7 +66,7 @@ def _as_csv(file: File, name: str | None) -> bytes:
         alike = [each for each in names if each.casefold() == (name or "").casefold()]
         if not (chosen := visible if name is None else alike):
             raise RunError(f"{file.name} has no sheet '{name or ''}'", suggest(name or "", names))
-        sheets = [workbook.get_sheet_by_name(each) for each in chosen]
+        sheets = [workbook.get_sheet_by_name(each, load_merged_cells=False) for each in chosen]
         sheet, *others = [each for each in sheets if each.start] or sheets[:1]
         if others:
             listed = ", ".join(f"'{each.name}'" for each in (sheet, *others))

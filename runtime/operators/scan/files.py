@@ -96,7 +96,8 @@ class Scan(Source):
     def read(self, split: Split, context: Context, boundary: SplitBoundary) -> Iterator[Batch]:
         context.measurements.input_bytes += split.size
         bad = BadRecords.ignored() if self.again else context.bad.at(self.site)
-        batches = self.input.read(split, self.request, bad, boundary.extent)
+        request = replace(self.request, scale=context.settings.batch_scale)
+        batches = self.input.read(split, request, bad, boundary.extent)
         measured, extent = context.measurements, boundary.extent
         for batch in _uncounted(batches) if self.again else batches:
             measured.input_records += batch.frame.height + extent.filtered

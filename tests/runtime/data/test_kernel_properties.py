@@ -23,7 +23,7 @@ from mrflow.runtime.data.kernels.grouping import Repeats
 from mrflow.runtime.data.kernels.key_table import KeyTable
 from mrflow.runtime.expressions.aggregates.base import Count
 from mrflow.runtime.expressions.aggregates.fold import Fold, GroupTable, Measure
-from mrflow.runtime.expressions.aggregates.numbers import Max, Min, Sum, Variance
+from mrflow.runtime.expressions.aggregates.numbers import Max, Min, Sum, Variance, WideSum
 from mrflow.runtime.functions.codecs.plain_values import plain_values
 
 generated = settings(
@@ -31,7 +31,9 @@ generated = settings(
 )
 LONGS = st.integers(-3, 3) | st.integers(-(2**63), 2**63 - 1)
 TEXTS = st.builds(
-    str.__add__, st.sampled_from(["", "x" * 11, "x" * 40]), st.text("ab\0é", max_size=3)
+    str.__add__,
+    st.sampled_from(["", "x" * 11, "x" * 21, "x" * 40, "x" * 300]),
+    st.text("ab\0é", max_size=3),
 )
 KINDS = [
     (pl.Int64, LONGS),
@@ -139,6 +141,29 @@ def test_totals(rows, batch):
             slack = 1e-12 * max(map(abs, own)) ** 2
             assert variance == pytest.approx(statistics.pvariance(map(float, own)), abs=slack)
     assert not values
+
+
+@generated
+@given(st.lists(st.tuples(st.integers(0, 3), TEXTS | st.none()), min_size=1), st.integers(1, 20))
+def test_the_least_and_greatest_texts(rows, batch):
+    extremes = (Measure("least", Min(types.STRING), "v"), Measure("most", Max(types.STRING), "v"))
+    table = GroupTable(fold := Fold(("k",), extremes))
+    frame = pl.DataFrame(rows, {"k": pl.Int64, "v": pl.String}, orient="row")
+    for part in frame.iter_slices(batch):
+        table.add(part)
+    texts = {key: [text for k, text in rows if k == key and text is not None] for key, _ in rows}
+    expected = [(k, min(own, default=None), max(own, default=None)) for k, own in texts.items()]
+    assert fold.finish(table.states()).rows() == expected
+
+
+@generated
+@given(st.lists(st.sampled_from([1, -7, 2**61, 2**126, -(2**126), 2**127 - 1]), min_size=1))
+def test_a_wide_sum_knows_whether_it_wrapped(values):
+    table = GroupTable(fold := Fold((), (Measure("sum", WideSum(), "v"),)))
+    for part in pl.Series("v", values, pl.Int128).to_frame().iter_slices(2):
+        table.add(part)
+    fits = -(2**127) <= sum(values) < 2**127
+    assert fold.finish(table.states()).item() == (sum(values) if fits else WideSum.OVERFLOW)
 
 
 def instant(text):

@@ -182,7 +182,10 @@ def test_rounding_goes_by_the_text_of_a_number(mode, digits):
     expression = f"ROUND_TO(x, {digits}, {mode})"
     expected = [float(rounded(decimal.Decimal(repr(x)))) for x in doubles]
     assert values(expression, x=(DOUBLE, doubles)) == expected
-    assert values(expression, x=(Decimal(20, 10), numbers)) == list(map(rounded, numbers))
+    # One large value in a batch has all of it divided in 128 bits.
+    for largest in ("0", "461168601.8427387903", "-922337203.6854775807", "9999999999.5"):
+        some = [*numbers, decimal.Decimal(largest)]
+        assert values(expression, x=(Decimal(20, 10), some)) == list(map(rounded, some))
 
 
 def test_each_call_and_row_draws_its_own_number():
