@@ -61,8 +61,8 @@ def groups(path: Path, bench: Bench) -> None:
 
 @kept()
 def joins(path: Path, bench: Bench) -> None:
-    """The tables of the H2O benchmark's joins, for 10 million rows. A tenth of the keys miss."""
-    total = int(1e7 * bench.scale)
+    """The tables of the H2O benchmark's joins, for 12 million rows. A tenth of the keys miss."""
+    total = int(1.2e7 * bench.scale)
     sizes = {"small": max(4, total // 10**6), "medium": max(4, total // 1000), "big": total}
 
     def keyed(numbers: list[np.ndarray], value: str, rng: np.random.Generator) -> pl.DataFrame:

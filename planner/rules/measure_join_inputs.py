@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from mrflow.planner.kept import keeping, reading, with_kept_rows
-from mrflow.planner.nodes import Load, Node, Store
+from mrflow.planner.nodes import Filter, Group, Load, Node, Project, Store
 from mrflow.planner.normalize.drop_dead_columns import wanted_columns
 from mrflow.planner.plan import Plan, inputs_first
 from mrflow.planner.properties.estimates import is_guessed
@@ -40,7 +40,7 @@ def measure_join_inputs(plan: Plan, tuning: Tuning) -> Plan:
 
 
 def _guessed_inputs(graph: JoinGraph, plan: Plan, facts: Facts) -> Iterator[Node]:
-    """Keeping the rows of the bulk of the input would cost more than a poor order."""
+    """Keeping the bulk of the input would cost more than a poor order, unless it is summed up."""
     # The graph renames an input with a projection of its own.
     inputs = [node if node in plan.consumers else node.inputs[0] for node in graph.inputs]
     if len(inputs) < 3 or any(facts.loop(node) != NO_LOOP for node in graph.members):
@@ -54,8 +54,16 @@ def _guessed_inputs(graph: JoinGraph, plan: Plan, facts: Facts) -> Iterator[Node
         readers = {reader for each in nodes[:-1] for reader in plan.consumers[each]}
         alone = readers <= set(nodes) and not plan.is_shared(node)
         guessed = any(is_guessed(each, facts.estimates) for each in nodes)
-        if alone and guessed and 2 * size <= sum(sizes) and not isinstance(node, Load):
+        cheap = 2 * size <= sum(sizes) or _is_summary(node)
+        if alone and guessed and cheap and not isinstance(node, Load):
             yield node
+
+
+def _is_summary(node: Node) -> bool:
+    """Whether it has at most a flat row for each key of a group."""
+    while isinstance(node, Filter | Project):
+        node = node.inputs[0]
+    return isinstance(node, Group) and not any(f.type.dtype.is_nested() for f in node.schema)
 
 
 def _replaces_an_input(plan: Plan) -> bool:

@@ -1,14 +1,10 @@
 """MATCHES and LIKE. Both test the whole string."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
 
 import polars as pl
 
 from mrflow.runtime.core.types import BOOLEAN, STRING
-from mrflow.runtime.data.kernels import searching
-from mrflow.runtime.data.kernels.arrow import Column
 from mrflow.runtime.expressions.tree import Expr, Function
 from mrflow.runtime.functions.calls import Env, call, verbatim, with_settings
 from mrflow.runtime.functions.coercion import coerce
@@ -41,7 +37,10 @@ def like(text: Expr, pattern: Expr, env: Env) -> Expr:
 def _bind_like(env: Env, text: Expr, pattern: str) -> Expr:
     template = _infix("LIKE", pattern)
     if not {"_", "\\"} & set(pattern):
-        return has_parts(text, re.split("%+", pattern), template, env)
+        function = Function(
+            "like", _has_parts, (*re.split("%+", pattern),), rereads=True, template=template
+        )
+        return call(function, [text], BOOLEAN, env)
     wild = {"%": ".*", "_": "."}
     parts = [wild.get(p) or pl.escape_regex(p[-1]) for p in re.findall(r"(?s)\\.|.", pattern)]
     # Without the wildcards at its ends, the engine can skip ahead to the plain text.
@@ -50,16 +49,15 @@ def _bind_like(env: Env, text: Expr, pattern: str) -> Expr:
     return _test(env, text, f"(?s){start}{inner}{end}", template, whole=False)
 
 
-def has_parts(text: Expr, parts: Sequence[str], template: str, env: Env) -> Expr:
+def _has_parts(text: pl.Expr, *parts: str) -> pl.Expr:
     """Whether a text is these parts with anything between them."""
-    searches = len(parts) > 2
-    kernel: Callable[..., Any] = _searched if searches else _at_the_ends
-    function = Function("like", kernel, (*parts,), eager=searches, rereads=True, template=template)
-    return call(function, [text], BOOLEAN, env)
-
-
-def _searched(texts: pl.Series, *parts: str) -> pl.Series:
-    return searching.like(Column(texts.cast(pl.String)), [part.encode() for part in parts])
+    if len(parts) <= 2:
+        return _at_the_ends(text, *parts)
+    first, *inner, last = parts
+    if len(inner) == 1 and not (first or last):
+        return text.str.contains(inner[0], literal=True)
+    pattern = ".*".join(pl.escape_regex(part) for part in parts if part)
+    return text.str.contains("(?s)" + r"\A" * bool(first) + pattern + r"\z" * bool(last))
 
 
 def _at_the_ends(text: pl.Expr, start: str, end: str | None = None) -> pl.Expr:

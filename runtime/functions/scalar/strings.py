@@ -12,11 +12,10 @@ import polars as pl
 from mrflow.runtime.core.types import BOOLEAN, BYTES, INT32, LONG, STRING, UNTYPED
 from mrflow.runtime.expressions.scope import collect
 from mrflow.runtime.expressions.tree import Checked, Expr, Function, Literal
-from mrflow.runtime.functions.calls import Env, call, verbatim
+from mrflow.runtime.functions.calls import Env, call
 from mrflow.runtime.functions.codecs.lenient import JAVA_BLANKS
 from mrflow.runtime.functions.coercion import coerce, whole
 from mrflow.runtime.functions.declare import binder, builtin
-from mrflow.runtime.functions.operators.matching import has_parts
 from mrflow.runtime.functions.series import each_row, patch
 from mrflow.runtime.functions.shapes import retyped
 
@@ -336,9 +335,6 @@ def contains(env: Env, text: Expr, part: Expr) -> Expr:
         coerce(each, STRING, env, f"argument {n} of CONTAINS")
         for n, each in enumerate((text, part), 1)
     )
-    if isinstance(part, Literal) and part.value:
-        template = f"CONTAINS({{}}, {verbatim(str(part))})"
-        return has_parts(text, ["", str(part.value), ""], template, env)
     return call(Function("CONTAINS", _contains), [text, part], BOOLEAN, env)
 
 

@@ -72,3 +72,17 @@ def test_a_schema_that_proves_wrong_later_counts_nothing_twice():
     assert (0, 0, 0.5, 0, 0) in done["r"].rows()
     assert done.counters == {"calls": 97}
     assert len({job["step"] for job in done.stats["jobs"]}) == 2
+
+
+@pytest.mark.parametrize(("most", "order"), [(1, ["items", "shops"]), (97, ["shops", "items"])])
+def test_a_filter_on_the_aggregates_of_the_largest_input(most, order):
+    write({"all.csv": "name,n\n" + "".join(f"{n % 97},{n % 97}\n" for n in range(97_000))})
+    script = f"""
+        sales = LOAD 'sales.csv'{TYPED};
+        shops = FILTER (LOAD 'shops.csv' AS (id: long)) BY id < 25;
+        tops = FOREACH (GROUP (LOAD 'all.csv') BY name) GENERATE group AS name, MAX($1.n) AS top;
+        r = JOIN (JOIN sales BY shop, shops BY id) BY item, (FILTER tops BY top < {most}) BY name;
+    """
+    done = run(script, outputs="r")
+    assert joins(done) == order
+    assert len(done["r"].rows()) == 25 * most

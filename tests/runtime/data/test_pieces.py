@@ -2,12 +2,11 @@
 
 import os
 import random
-import re
 
 import polars as pl
 import pytest
 
-from mrflow.runtime.data.kernels import pieces, searching
+from mrflow.runtime.data.kernels import pieces
 from mrflow.runtime.data.kernels.arrow import Column
 from mrflow.runtime.functions.regex.runs import row_of
 from mrflow.runtime.functions.regex.syntax import translate
@@ -58,16 +57,3 @@ def test_what_the_runs_decide_is_what_backtracking_finds():
 @pytest.mark.parametrize("source", ["a|b", "(ab)+", "(?i)a", r"a\b", "a^", "a+?", "é"])
 def test_other_patterns_are_left_to_the_general_engine(source):
     assert row_of(translate(source).pattern) is None
-
-
-def test_like_agrees_with_a_regular_expression():
-    for seed in range(5 * ROUNDS):
-        chance = random.Random(seed)
-        texts = texts_by(chance)
-        inner = ["".join(chance.choices("ab é", k=chance.randint(1, 4))) for _ in range(3)]
-        head, tail = (chance.choice(["", "", "a", "a "]) for _ in range(2))
-        parts = [head, *inner[: chance.randint(1, 3)], tail]
-        pattern = re.compile(".*".join(parts), re.DOTALL)
-        expected = [None if text is None else bool(pattern.fullmatch(text)) for text in texts]
-        found = searching.like(Column(pl.Series(texts)), [part.encode() for part in parts])
-        assert found.to_list() == expected

@@ -201,3 +201,12 @@ def test_ids_are_unique_across_tasks(folder):
     ids = [id_ for (id_,) in rows(script, split_size=20)]
     assert len(set(ids)) == 40
     assert len({re.fullmatch(r"(\d+)-\d+", id_)[1] for id_ in ids}) > 1
+
+
+@pytest.mark.parametrize("pattern", ["%a%", "a%.%", "%a%é", "a%a%a", "%.%%a %", "%", "a%a", "a"])
+def test_like_agrees_with_a_regular_expression(pattern):
+    chance = random.Random(pattern)
+    texts = ["".join(chance.choices("aa.é \n", k=chance.randrange(7))) for _ in range(300)]
+    regex = re.compile(".*".join(map(re.escape, pattern.split("%"))), re.DOTALL)
+    expected = [bool(regex.fullmatch(text)) for text in texts]
+    assert values(f"s LIKE '{pattern}'", s=(STRING, [*texts, None])) == [*expected, None]
