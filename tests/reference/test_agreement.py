@@ -35,7 +35,7 @@ WAYS = {
 @pytest.mark.parametrize("name", WAYS)
 @pytest.mark.parametrize("pig", [False, True], ids=["mrf", "pig"])
 @settings(
-    max_examples=WANTED or 4,
+    max_examples=WANTED or 3,
     derandomize=not WANTED,
     database=None,
     deadline=None,

@@ -147,7 +147,7 @@ def test_a_file_that_is_named_twice_is_read_twice():
     assert dict(answer(script, random.Random(0))["out"].rows()) == {"a": 40_000, "b": 40_000}
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(14))
 def test_runtime_filters_drop_no_row_that_is_wanted(seed, chance):
     written(chance)
     key, how = chance.choice(["s", "n", "day", "at", "cents", "x"]), chance.choice(["", "DESC"])

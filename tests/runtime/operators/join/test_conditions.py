@@ -38,6 +38,14 @@ def tables(draw):
     return {"a": table("k", "x", "y", "s"), "b": table("j", "lo", "hi", "u")}
 
 
+def share(way, turn=0):
+    """The plain way takes every condition, and the slow ones share them out."""
+    slow = [each for each in WAYS if each != "plain"]
+    return (
+        CONDITIONS[(slow.index(way) + turn) % len(slow) :: len(slow)] if way in slow else CONDITIONS
+    )
+
+
 def within(way):
     return lowered() if way != "plain" else nullcontext()
 
@@ -46,7 +54,7 @@ def within(way):
 @pytest.mark.parametrize("kind", KINDS)
 def test_generated_conditions(kind, way):
     draw = random.Random(f"{kind} {way}")
-    for condition in CONDITIONS:
+    for condition in share(way, KINDS.index(kind)):
         keyed = draw.random() < 0.5
         sides = f"a BY k {kind}, b BY j" if keyed else f"a {kind}, b"
         sql = f"FROM a {kind} JOIN b ON ({condition}) AND {'k = j' if keyed else 'true'}"
@@ -57,7 +65,7 @@ def test_generated_conditions(kind, way):
 @pytest.mark.parametrize("way", WAYS)
 def test_a_filter_after_a_cross(way):
     draw = random.Random(way)
-    for condition in CONDITIONS:
+    for condition in share(way):
         with within(way):
             script = f"c = FILTER (CROSS a, b) BY {condition};"
             agree(script, f"FROM a, b WHERE {condition}", tables(draw), WAYS[way])

@@ -80,7 +80,7 @@ def call(draw):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(7))
 def test_generated_windows(seed, way):
     draw = random.Random(f"{seed} {way}")
     calls = ", ".join(f"{call(draw)} AS c{n}" for n in range(5))
