@@ -40,10 +40,10 @@ def tables(draw):
 
 def share(way, turn=0):
     """The plain way takes every condition, and the slow ones share them out."""
-    slow = [each for each in WAYS if each != "plain"]
-    return (
-        CONDITIONS[(slow.index(way) + turn) % len(slow) :: len(slow)] if way in slow else CONDITIONS
-    )
+    if way == "plain":
+        return CONDITIONS
+    slow = len(WAYS) - 1
+    return CONDITIONS[(list(WAYS).index(way) + turn) % slow :: slow]
 
 
 def within(way):
