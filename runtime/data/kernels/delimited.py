@@ -25,7 +25,7 @@ from cython.cimports.mrflow.runtime.data.kernels.primitives import (
 )
 
 from mrflow.runtime.data.kernels.arrow import series, strings
-from mrflow.runtime.data.kernels.lines import count_of
+from mrflow.runtime.data.kernels.lines import Text, count_of
 
 # In place of the width of a record that is left out.
 _UNCLOSED = cython.declare(Size, -1)
@@ -69,15 +69,16 @@ class Scanner:
     _fields: Size  # Of all rows, if they are lists.
 
     def __init__(
-        self, text: Memory, delimiter: str, quote: str, width: Size, places: Sequence[int] | None
+        self, copy: Text, delimiter: str, quote: str, width: Size, places: Sequence[int] | None
     ) -> None:
+        text: Memory = copy.memory
         self._text, self._width, self._listing = text, width, places is None
         self._delimiter, self._quote = ord(delimiter), ord(quote) if quote else -1
         self.misfits, self._columns = [], []
-        most: Size = min(count_of(text, _LINE_FEED), text.size // max(1, width) + 1)
+        most: Size = min(copy.line_feeds, text.size // max(1, width) + 1)
         self._lines, self._offsets = Memory(8 * most), Memory(8 * (most + 1) * self._listing, True)
         if places is None:
-            most, places = count_of(text, _LINE_FEED) + count_of(text, self._delimiter), [0]
+            most, places = copy.line_feeds + count_of(text, self._delimiter), [0]
         self._places = max(places, default=-1) + 1
         self._outputs = Memory(self._places * cython.sizeof(_Output), True)
         for place in places:

@@ -35,25 +35,30 @@ from mrflow.runtime.data.kernels.arrow import series, strings
 _NO_TEXT = cython.declare(u8, 0xFF)  # UTF-8 never has this byte.
 
 
-def copy_of(data: bytes) -> Memory:
-    """The bytes, followed by padding that matches no character."""
-    text: Memory = _padded(len(data))
-    memcpy(text.data, cython.cast(cython.p_char, data), text.size)
-    return text
+@cython.final
+@cython.cclass
+class Text:
+    """A copy of some bytes, followed by padding that matches no character, made in one pass."""
 
+    memory = cython.declare(Memory, visibility="readonly")
+    is_ascii = cython.declare(cython.bint, visibility="readonly")
+    line_feeds = cython.declare(Size, visibility="readonly")
 
-def checked_copy_of(data: bytes) -> tuple[Memory, bool]:
-    """The same, and whether they are all ASCII, in one pass."""
-    text: Memory = _padded(len(data))
-    source: Bytes = data
-    out: Bytes = text.data
-    size: Size = text.size
-    ones: u8 = 0
-    at: Size
-    for at in range(size):
-        out[at] = source[at]
-        ones |= source[at]
-    return text, ones < 128
+    def __init__(self, data: bytes) -> None:
+        self.memory = _padded(len(data))
+        source: Bytes = data
+        out: Bytes = self.memory.data
+        whole: Size = len(data) - len(data) % 64
+        plain: u64 = ~cython.cast(u64, 0)
+        count: Size = 0
+        at: Size
+        for at in range(0, whole, 64):
+            memcpy(out + at, source + at, 64)
+            plain &= at_most_mask(source + at, 127)
+            count += count_ones(equal_mask(source + at, 10))
+        memcpy(out + whole, source + whole, len(data) - whole)
+        self.is_ascii = ~plain == 0 and data[whole:].isascii()
+        self.line_feeds = count + data.count(b"\n", whole)
 
 
 def joined(texts: Column, ending: u8) -> Memory:

@@ -13,7 +13,6 @@ import polars as pl
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.data.batches import Place
 from mrflow.runtime.data.kernels import lines as kernels
-from mrflow.runtime.data.kernels.arrow import Memory
 from mrflow.runtime.io.files.chunks import ENCODING_HINT, Chunk, is_utf8
 from mrflow.runtime.io.files.reader import BLOCK_SIZE, Rows, Runs
 
@@ -34,7 +33,7 @@ class Block:
     @cached_property
     def breaks(self) -> pl.Series:
         """The position of the line break before each line, and of the last one."""
-        return kernels.positions_of(kernels.copy_of(self.data), ord("\n"))
+        return kernels.positions_of(kernels.Text(self.data).memory, ord("\n"))
 
     @cached_property
     def edges(self) -> list[int]:
@@ -64,10 +63,11 @@ class Block:
             return [0]
         return self.breaks.search_sorted(pl.Series(self.edges, dtype=pl.UInt32)).to_list()
 
-    def copy(self) -> tuple[Memory, list[int]]:
+    def copy(self) -> tuple[kernels.Text, list[int]]:
         """For a kernel, with the places where the lines that are not UTF-8 begin."""
-        text, is_ascii = kernels.checked_copy_of(self.data)
-        return text, [] if is_ascii or is_utf8(self.data) else [at for at, _ in self._invalid()]
+        text = kernels.Text(self.data)
+        valid = text.is_ascii or is_utf8(self.data)
+        return text, [] if valid else [at for at, _ in self._invalid()]
 
     def _invalid(self) -> Iterator[tuple[int, int]]:
         """Where each begins, and its line break."""
@@ -85,9 +85,9 @@ class Block:
 
     def lines(self, bad: BadRecords) -> tuple[pl.Series, pl.Series | None]:
         """Each line without its ending. If some are not UTF-8, the others and their numbers."""
-        text, is_ascii = kernels.checked_copy_of(self.data)
-        if is_ascii or is_utf8(self.data):
-            return kernels.split_lines(text), None
+        text = kernels.Text(self.data)
+        if text.is_ascii or is_utf8(self.data):
+            return kernels.split_lines(text.memory), None
         del text
         # A mark in place of each shows their numbers, which saves finding every line break.
         spans, view, mark = list(self._invalid()), memoryview(self.data), os.urandom(16).hex()
@@ -133,7 +133,7 @@ class Block:
 
 def split_lines(data: bytes) -> pl.Series:
     """Of UTF-8 that begins with a line break."""
-    return kernels.split_lines(kernels.copy_of(data))
+    return kernels.split_lines(kernels.Text(data).memory)
 
 
 def blocks(chunks: Iterable[Chunk]) -> Iterator[Block]:

@@ -8,7 +8,7 @@ from mrflow.runtime.core.types import DATETIME, LONG, STRING, Schema
 from mrflow.runtime.data.bad_records import BadRecord, BadRecords
 from mrflow.runtime.data.batches import counting
 from mrflow.runtime.data.kernels import access_log as kernel
-from mrflow.runtime.data.kernels.lines import copy_of, count_of
+from mrflow.runtime.data.kernels.lines import Text
 from mrflow.runtime.io.base import Request
 from mrflow.runtime.io.files.blocks import Block
 from mrflow.runtime.io.files.chunks import Coding, repaired
@@ -38,8 +38,8 @@ def access_log(load: Load, *, encoding: str = "utf-8", errors: str = "strict") -
 class AccessLog(LineReader):
     def parse(self, block: Block, request: Request, bad: BadRecords) -> Rows:
         data = repaired(block.data)
-        text = copy_of(data)
-        columns, sound = kernel.scan(text, count_of(text, ord("\n")) - 1, request.columns)
+        text = Text(data)
+        columns, sound = kernel.scan(text.memory, text.line_feeds - 1, request.columns)
         escapes = b"\\" in data
         named = {n: _finished(n, c, escapes) for n, c in zip(request.columns, columns, strict=True)}
         frame = pl.DataFrame(named or None, height=len(sound))

@@ -42,6 +42,7 @@ class SplitBoundary:
     extent: Extent = field(default_factory=Extent)
     first: Edge | None = None
     last: Edge | None = None
+    in_range: bool = False  # It is held to a range of keys, so `first` is never blamed.
 
     def follows(self, before: SplitBoundary) -> bool:
         guess = self.extent.guessed_start
@@ -134,7 +135,8 @@ class Scan(Source):
             return Edge(code, key_text(keys.row(row)), batch.locate(row))
 
         first, last = encoded(keys.head(1).vstack(keys.tail(1)), order)
-        boundary.first = boundary.first or edge(0)
+        if boundary.first is None:
+            boundary.first = Edge(first, "", None) if boundary.in_range else edge(0)
         if boundary.last is not None and first < boundary.last.code:
             self.check_order(boundary.last, edge(0))
         values: pl.Series = keys.to_series()

@@ -145,7 +145,7 @@ def read_range(scan: Scan, index: int, context: Context) -> Iterator[Batch]:
         context.boundary = RangeBoundary([[] for _ in piece.splits])
     last = None
     for split in piece.splits[index]:
-        boundary = SplitBoundary(last=last)
+        boundary = SplitBoundary(last=last, in_range=True)
         context.boundary.inputs[index].append(boundary)
         for batch in scan.read(split, context, boundary):
             # The code of a key starts with the code of its leading part, which decides these.
