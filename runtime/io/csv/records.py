@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -67,7 +68,7 @@ class Records:
 
         def length(line: int) -> int:
             firsts, ends = self._lines
-            return int(ends[firsts.search_sorted(line)] - line)
+            return int(ends[bisect_left(firsts, line)] - line)  # Polars would plan a query for it.
 
         return self._block.rows(frame, lines, length)
 
