@@ -8,7 +8,7 @@ from benchmarks import everyday_data as data
 from benchmarks.cases import Bench, Case, Command, mrflow, peer
 
 # Each query's input, and how many times it is read, so that the faster peer takes 2 s or more.
-_GROUPS, _CLICKS = (32, 10, 2, 10, 3, 3, 2, 3, 8, 1), (48, 3, 2, 7, 1, 3, 1, 64, 1, 1)
+_GROUPS, _CLICKS = (32, 10, 2, 10, 3, 3, 2, 3, 8, 1), (48, 3, 2, 7, 1, 3, 1, 80, 1, 1)
 QUERIES: dict[str, tuple[Callable[[Bench], Path], int]] = {
     **{f"group_{n:02}": (data.groups, x) for n, x in enumerate(_GROUPS, 1)},
     **{f"join_{n}": (data.joins, 1) for n in range(1, 6)},

@@ -164,6 +164,7 @@ def split(
 ) -> Iterator[list[Rows]]:
     """Spills rows into parts, which last as long as the `with` block. `how` stands for `choose`."""
     blocks = spill(context, rows.label(parts, how), rows.batches, parts, choose)
+    del choose  # It may hold large bounds.
     yield [Rows(context, part) for part in by_partition(blocks, range(parts))]
     if blocks:
         os.remove(blocks[0].run.path)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import polars as pl
+from xxhash import xxh3_128_digest
 
 from mrflow.runtime.core.frozen import frozen
 from mrflow.runtime.data.batches import Batch
@@ -10,6 +11,7 @@ from mrflow.runtime.data.buffer import sliced
 from mrflow.runtime.data.keys import SortKey, encoded, keyed, sort
 from mrflow.runtime.operators.reducer import SAMPLE_ROWS, Reducer
 from mrflow.runtime.shuffle.context import Context
+from mrflow.runtime.shuffle.partitioned import Choose
 from mrflow.runtime.shuffle.rows import Rows, split
 
 
@@ -37,6 +39,13 @@ def in_order(rows: Rows, keys: Sequence[SortKey], context: Context) -> Iterator[
     if rows.fits:
         yield from sliced(sort(rows.load(), keys))
         return
+    with split(context, rows, *_ranges(rows, keys)) as parts:
+        for number, part in enumerate(parts):
+            yield from part.batches() if number % 2 else in_order(part, keys, context)
+
+
+def _ranges(rows: Rows, keys: Sequence[SortKey]) -> tuple[int, Choose, object]:
+    """For `split`. The keys may be huge, so nothing of the sample outlives the splitting."""
     sample = encoded(rows.sample(SAMPLE_ROWS), keys)
     bounds = quantiles(sample, rows.parts_to_fit()).unique(maintain_order=True)
 
@@ -45,6 +54,4 @@ def in_order(rows: Rows, keys: Sequence[SortKey], context: Context) -> Iterator[
         values = encoded(frame, keys)
         return bounds.search_sorted(values, "left") + bounds.search_sorted(values, "right")
 
-    with split(context, rows, 2 * bounds.len() + 1, choose, (keys, bounds.to_list())) as parts:
-        for number, part in enumerate(parts):
-            yield from part.batches() if number % 2 else in_order(part, keys, context)
+    return 2 * bounds.len() + 1, choose, (keys, list(map(xxh3_128_digest, bounds)))
