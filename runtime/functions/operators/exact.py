@@ -104,7 +104,7 @@ def _plan(op: str, a: Decimal, b: Decimal, common: Type, pig: bool) -> _Operatio
     return _Operation(op, 10 ** (scale - a.scale), 10 ** (scale - b.scale), 1, type_, pig)
 
 
-def _digits(values: Any) -> Any:
+def digits_of(values: Any) -> Any:
     return values.to_physical().cast(pl.Int128)
 
 
@@ -114,7 +114,7 @@ def _as_result(digits: Any, type_: Type) -> Any:
 
 def _unchecked(a: pl.Expr, b: pl.Expr, operation: _Operation) -> pl.Expr:
     a, b = (
-        _digits(side) if factor == 1 else _digits(side) * pl.lit(factor, pl.Int128)
+        digits_of(side) if factor == 1 else digits_of(side) * pl.lit(factor, pl.Int128)
         for side, factor in ((a, operation.left_factor), (b, operation.right_factor))
     )
     result: pl.Expr = _as_result(_RING[operation.op](a, b), operation.type)
@@ -132,7 +132,7 @@ def largest(digits: pl.Series) -> int:
 
 
 def _checked(a: pl.Series, b: pl.Series, operation: _Operation) -> pl.Series | Checked:
-    a, b = _digits(a), _digits(b)
+    a, b = digits_of(a), digits_of(b)
     is_plain = operation.op in _RING and operation.surplus == 1
     if is_plain and operation.greatest(largest(a), largest(b)) <= bounds(operation.type)[1]:
         query = pl.DataFrame([a.alias("a"), b.alias("b")]).lazy()

@@ -27,7 +27,7 @@ from mrflow.runtime.functions.casts import cast
 from mrflow.runtime.functions.coercion import coerce, number
 from mrflow.runtime.functions.declare import binder, builtin
 from mrflow.runtime.functions.numeric import DIGITS, as_decimal, bounds, quotient
-from mrflow.runtime.functions.operators.exact import largest
+from mrflow.runtime.functions.operators.exact import digits_of, largest
 from mrflow.runtime.functions.series import IT, compute, each_row, retry
 
 # By Java's numbers. The last one, 7, allows no rounding at all.
@@ -209,11 +209,11 @@ def _exact_numbers(
 ) -> pl.Series | Checked:
     unit = 10 ** min(DIGITS, as_decimal(source).scale - digits)
     factor = 10 ** min(DIGITS, max(0, -digits))
-    whole = values.to_physical().cast(pl.Int128)
+    whole = digits_of(values)
     # Dividing is several times faster in 64 bits.
     dtype = pl.Int64() if largest(whole) + unit < 1 << 63 else pl.Int128()
-    step, size = pl.lit(unit, dtype), IT.abs()
-    below = pl.lit(compute(whole := whole.cast(dtype), size // step))
+    whole, step, size = whole.cast(dtype), pl.lit(unit, dtype), IT.abs()
+    below = pl.lit(compute(whole, size // step))
     rest = pl.lit(compute(whole, size - below * step))
     steps = below + _goes_up(mode, IT, below, rest != 0, rest > step - rest, rest == step - rest)
     signed = steps * pl.lit(factor, dtype) * IT.sign()
